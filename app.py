@@ -1,0 +1,29 @@
+"""The dashboard: `streamlit run app.py`, or `erlens`."""
+
+from pathlib import Path
+
+import streamlit as st
+from starlette.middleware import Middleware
+
+from pages.widgets.guard import LocalOnly
+from pages.widgets.text import explained
+from pages.widgets.viewer.routes import ROUTES
+
+ARTWORK = Path(__file__).parent / "pages" / "widgets"
+
+
+def main() -> None:
+    st.set_page_config("ERLens", ARTWORK / "icon.svg", layout="wide")
+    st.logo(ARTWORK / "logo.svg", size="large")
+    pages = [
+        st.Page("pages/cases.py", title="Cases", default=True),
+        st.Page("pages/slide.py", title="Slide"),
+        st.Page("pages/risk.py", title="Risk"),
+        st.Page("pages/cohort.py", title="Cohort"),
+        st.Page("pages/model_library.py", title="Models"),
+    ]
+    with explained():
+        st.navigation(pages, position="top").run()
+
+
+app = st.App(main, routes=ROUTES, middleware=[Middleware(LocalOnly)])

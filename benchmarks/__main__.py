@@ -1,0 +1,15 @@
+"""python -m benchmarks [NAME...]"""
+
+import os
+import sys
+import tempfile
+from importlib import import_module
+
+NAMES = ("analysis", "survival")
+
+with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
+    os.environ["ERLENS_HOME"] = home
+    for name in sys.argv[1:] or NAMES:
+        print(f"\n{name}")
+        for line in import_module(f"benchmarks.{name}").run():
+            print(f"  {line}", flush=True)

@@ -1,0 +1,1 @@
+"""The erlens subcommands: parse, call core, print."""

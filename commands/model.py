@@ -1,0 +1,52 @@
+"""erlens model"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from commands.output import AsJson, emit
+
+app = typer.Typer(help="List, choose and exchange image models.")
+
+
+@app.command("list")
+def list_models(as_json: AsJson = False) -> None:
+    """Each model with its task and evidence level."""
+    from core.analysis.active_models import library
+    from core.workspace import Workspace
+
+    cards = [model.card for model in library(Workspace()).values()]
+    lines = [f"{c.name}: {c.task}, {c.evidence}{', synthetic' * c.synthetic}" for c in cards]
+    emit(as_json, {"models": [card.model_dump(mode="json") for card in cards]}, lines)
+
+
+@app.command()
+def use(name: str) -> None:
+    """Make a model the active one for its task."""
+    from core.analysis.active_models import activate
+    from core.workspace import Workspace
+
+    activate(Workspace(), name)
+
+
+@app.command()
+def export(name: str, out: Annotated[Path, typer.Option(help="The file to write.")]) -> None:
+    """Write a model and its card as one file."""
+    from core.analysis.active_models import find_model
+    from core.workspace import Workspace
+    from models.exchange import pack
+    from models.storage import write_atomically
+
+    write_atomically(out, pack(find_model(Workspace(), name)))
+
+
+@app.command("import")
+def import_file(file: Path, name: Annotated[str, typer.Option(help="Rename it.")] = "") -> None:
+    """Add an exported model to the workspace."""
+    from core.analysis.active_models import import_model
+    from core.cohorts.tables import read_bytes
+    from core.workspace import Workspace
+
+    card = import_model(Workspace(), file.name, read_bytes(file), name)
+    print(f"Imported {card.name} ({card.evidence}). To use it: erlens model use {card.name}")

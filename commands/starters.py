@@ -1,0 +1,35 @@
+"""erlens starters"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from commands.output import progress_on_stderr
+
+app = typer.Typer(help="Rebuild the shipped models from their public data.")
+Data = Annotated[Path, typer.Argument(exists=True, file_okay=False, help="See docs/models.md.")]
+Out = Annotated[Path, typer.Option(help="The folder to write; models/starter in a checkout.")]
+
+
+@app.command()
+def images(data: Data, out: Out, steps: Annotated[int, typer.Option(min=20)] = 4000) -> None:
+    """Train the trunk and its three heads, and measure them on held-out data."""
+    from core.training.starter.recipe import train_starters
+    from models.registry import save_model
+
+    for model in train_starters(data, steps, progress_on_stderr("Starter models")):
+        save_model(model, out)
+        for measured in model.card.performance:
+            print(f"{model.card.name}: {measured.what}: {measured.metric} {measured.value}")
+
+
+@app.command()
+def risk(data: Data, out: Out) -> None:
+    """Fit the TCGA-BRCA and METABRIC risk models, and validate each on the other cohort."""
+    from core.survival.risk_model import save_risk_model
+    from core.training.starter.risk import fit_starter_risk
+
+    for model in fit_starter_risk(data):
+        save_risk_model(model, out / "risk")
+        print(f"{model.name}: {model.n} patients, {model.events} events")

@@ -1,0 +1,1 @@
+"""Everything that ERLens computes. Nothing here imports Streamlit."""

@@ -1,0 +1,1 @@
+"""From a slide to maps and scores, and the stored result."""

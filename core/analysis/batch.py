@@ -1,0 +1,63 @@
+"""Slides named on a command line, each to its own folder of files."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from core.analysis.active_models import active_models
+from core.analysis.analyse import stored_or_analysed
+from core.analysis.records import add_slide, open_slide
+from core.analysis.regions import Region
+from core.progress import Progress
+from core.reports.slide_files import SlideResult, write_slide_files
+from core.slides.formats import find_slides
+from core.workspace import Workspace
+from models.errors import UserError
+
+
+class Item(NamedTuple):
+    path: Path
+    folder: Path
+    # False for a slide that was found in a folder.
+    named: bool
+
+
+def plan_batch(paths: Sequence[Path], out: Path) -> list[Item]:
+    found: dict[Path, bool] = {}
+    for path in (path.expanduser().absolute() for path in paths):
+        slides = find_slides(path) if path.is_dir() else [path]
+        if not slides:
+            raise UserError(
+                f"There are no slides in {path}. Name a slide, or the folder that holds them."
+            )
+        found |= {slide: slide == path for slide in slides}
+    # Two slides with one stem must not overwrite each other, even where case is ignored.
+    stems = Counter(path.stem.casefold() for path in found)
+    taken: Counter[str] = Counter()
+    items = []
+    for path, named in found.items():
+        name = path.stem if stems[path.stem.casefold()] == 1 else path.name
+        taken[name.casefold()] += 1
+        count = taken[name.casefold()]
+        items.append(Item(path, out / (name if count == 1 else f"{name}-{count}"), named))
+    return items
+
+
+def analyse_to_folder(
+    workspace: Workspace,
+    item: Item,
+    mpp: float | None,
+    model_names: Sequence[str],
+    regions: list[Region] | None,
+    progress: Progress,
+) -> SlideResult:
+    """`mpp` and `regions` hold for this run only; without them, those set in the dashboard do."""
+    record = add_slide(workspace, item.path)
+    if mpp is not None and (item.named or open_slide(record).mpp is None):
+        record.supplied_mpp = mpp
+    if regions is not None:
+        record.regions = regions
+    models = active_models(workspace, record.synthetic, model_names)
+    analysis = stored_or_analysed(workspace, record, models, progress)
+    return write_slide_files(record, analysis, item.folder)

@@ -1,0 +1,103 @@
+"""From stored maps and drawn regions to a slide's scores. Quick enough to redo on every change."""
+
+import math
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel
+
+from core.analysis.maps import PER_CELL
+from core.analysis.regions import Region, covered
+from core.analysis.stored import Analysis
+from core.slides.grid import CELLS_PER_TILE, block_mean, block_repeat
+from models.card import Evidence, Task
+from models.runtime import GRID
+
+MIN_TUMOUR_MM2 = 0.2
+PHENOTYPES: tuple[Task, ...] = ("mes_epi", "er_activity")
+Status = Literal["scored", "too_little_tumour", "no_tissue", "not_he", "too_coarse"]
+
+
+class ModelUsed(BaseModel):
+    name: str
+    evidence: Evidence
+    synthetic: bool
+
+
+class Scores(BaseModel):
+    status: Status
+    reason: str | None
+    mpp: float
+    tissue_mm2: float
+    tumour_mm2: float
+    tiles: int
+    tumour_tiles: int
+    damaged_tiles: int
+    edited: bool
+    scores: dict[Task, float | None]
+    models: dict[Task, ModelUsed]
+    device: str | None
+
+
+def tumour_cover(analysis: Analysis, regions: Sequence[Region]) -> np.ndarray:
+    """GRID to a tile's side: tissue that is called tumour or drawn as it, and is not excluded."""
+    maps, cards = analysis.maps, analysis.about.models
+    if "tumour" not in cards:
+        return np.zeros(np.multiply(maps.grid.tile_shape, GRID), bool)
+    called = block_repeat(maps.cell_values("tumour") > cards["tumour"].threshold, PER_CELL)
+    drawn = covered(regions, "tumour", maps.grid) & block_repeat(maps.tissue, PER_CELL)
+    return (called | drawn) & ~covered(regions, "exclude", maps.grid)
+
+
+def tumour_tiles(analysis: Analysis, regions: Sequence[Region]) -> np.ndarray:
+    """Tiles that are over half tumour. One that reaches into an excluded region is left out."""
+    grid = analysis.maps.grid
+    scanned = block_repeat(grid.scanned_share(), PER_CELL)
+    tumour = block_mean(tumour_cover(analysis, regions) * scanned, GRID)
+    excluded = block_mean(covered(regions, "exclude", grid), GRID) > 0
+    return (tumour > block_mean(scanned, GRID) / 2) & ~excluded
+
+
+def score(analysis: Analysis, regions: Sequence[Region] = ()) -> Scores:
+    maps, about = analysis.maps, analysis.about
+    counted = tumour_tiles(analysis, regions)
+    tile_mm2 = (
+        block_mean(maps.tissue_share, CELLS_PER_TILE) * maps.grid.cell_mm2 * CELLS_PER_TILE**2
+    )
+    tumour_mm2 = float(tile_mm2[counted].sum())
+    status: Status = "scored"
+    reason = None
+    if about.refusal:
+        status, reason = about.refusal.status, about.refusal.reason
+    elif tumour_mm2 < MIN_TUMOUR_MM2:
+        status = "too_little_tumour"
+        reason = (
+            f"Only {math.floor(100 * tumour_mm2) / 100:.2f} mm² of tumour was "
+            "found, and a score needs "
+            f"{MIN_TUMOUR_MM2} mm²."
+            " If you see more, draw the tumour region."
+        )
+    scores: dict[Task, float | None] = dict.fromkeys(PHENOTYPES)
+    if status == "scored":
+        # A sliver of a tile at the picture's edge counts for the little that it holds.
+        weights = block_mean(maps.grid.scanned_share(), CELLS_PER_TILE)[counted]
+        for task in maps.logits.keys() & PHENOTYPES:
+            scores[task] = float(np.average(maps.tile_values(task)[counted], weights=weights))
+    return Scores(
+        status=status,
+        reason=reason,
+        mpp=maps.grid.mpp,
+        tissue_mm2=round(float(tile_mm2.sum()), 4),
+        tumour_mm2=round(tumour_mm2, 4),
+        tiles=int(maps.tiles.sum()) if maps.logits else 0,
+        tumour_tiles=int(counted.sum()),
+        damaged_tiles=int(maps.damaged.sum()),
+        edited=bool(regions),
+        scores=scores,
+        models={
+            task: ModelUsed(name=card.name, evidence=card.evidence, synthetic=card.synthetic)
+            for task, card in about.models.items()
+        },
+        device=about.device,
+    )

@@ -1,0 +1,1 @@
+"""Reading tables, the clinical vocabulary, and joining patients."""

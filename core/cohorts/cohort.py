@@ -1,0 +1,128 @@
+"""A cohort: a row per patient, and where it came from. Stored as one Parquet file."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pydantic import BaseModel
+
+from core.cohorts.fields import FIELD_TITLES
+from core.cohorts.values import plain
+from core.cohorts.vocabulary import ENDPOINTS
+from core.workspace import FORMAT_VERSION, Workspace
+from models.card import ScoreSource
+from models.errors import UserError
+from models.storage import parse_document, replacing
+
+_ABOUT_KEY = b"erlens"
+_TITLES = FIELD_TITLES | {"receptor_group": "Receptor group"}
+
+
+class Remark(BaseModel, frozen=True):
+    """A row that was left out, or a value that was not used."""
+
+    file: str
+    line: int
+    column: str = ""
+    value: str = ""
+    reason: str
+
+
+class About(BaseModel):
+    format_version: int = FORMAT_VERSION
+    name: str
+    source: str
+    synthetic: bool = False
+    left_out: list[Remark] = []
+    unused_values: list[Remark] = []
+    scores: dict[str, ScoreSource] = {}
+    titles: dict[str, str] = {}
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """An endpoint is two columns, such as os_months and os_event."""
+
+    about: About
+    patients: pd.DataFrame
+
+    @property
+    def endpoints(self) -> list[str]:
+        return [endpoint for endpoint in ENDPOINTS if f"{endpoint}_months" in self.patients]
+
+    @property
+    def variables(self) -> list[str]:
+        outcomes = {f"{endpoint}_{part}" for endpoint in ENDPOINTS for part in ("months", "event")}
+        return [column for column in self.patients if column not in {"patient", *outcomes}]
+
+    @property
+    def numbers(self) -> list[str]:
+        numeric = self.patients.dtypes.map(pd.api.types.is_numeric_dtype)
+        return [column for column in self.variables if numeric[column]]
+
+    def title(self, column: str) -> str:
+        return self.about.titles.get(column) or _TITLES.get(column, column)
+
+    def column(self, name: str) -> str:
+        """The column that a typed name means."""
+        if name in self.patients:
+            return name
+        for column in self.patients:
+            if plain(name) in (plain(column), plain(self.title(column))):
+                return column
+        known = ", ".join(self.variables[:12]) + ", ..." * (len(self.variables) > 12)
+        raise UserError(f"'{self.about.name}' has no column '{name}'. It has: {known}.")
+
+
+def save_cohort(workspace: Workspace, cohort: Cohort, replace: bool = False) -> None:
+    name = cohort.about.name
+    if not name.strip():
+        raise UserError("The cohort needs a name.")
+    path = _path(workspace, name)
+    table = pa.Table.from_pandas(cohort.patients, preserve_index=False)
+    table = table.replace_schema_metadata({_ABOUT_KEY: cohort.about.model_dump_json()})
+    with workspace.lock():
+        if path.exists() and not replace:
+            raise UserError(
+                f"There is already a cohort '{name}'. Choose another name, or replace it."
+            )
+        with replacing(path) as partial:
+            pq.write_table(table, partial)
+
+
+def stored_cohort(workspace: Workspace, name: str) -> Cohort | None:
+    path = _path(workspace, name)
+    return _read(path, path.stat().st_mtime_ns) if path.exists() else None
+
+
+def stored_names(workspace: Workspace) -> list[str]:
+    """Newest first."""
+    files = [(path.stat().st_mtime_ns, path) for path in workspace.cohorts.glob("[!.]*.parquet")]
+    return [_about(path, modified).name for modified, path in sorted(files, reverse=True)]
+
+
+def delete_cohort(workspace: Workspace, name: str) -> None:
+    _path(workspace, name).unlink(missing_ok=True)
+
+
+@lru_cache(maxsize=256)
+def _about(path: Path, modified: int) -> About:
+    try:
+        return parse_document(pq.read_schema(path).metadata[_ABOUT_KEY], About, str(path))
+    except pa.ArrowInvalid as error:
+        raise UserError(f"{path} is damaged. Delete it and import the cohort again.") from error
+
+
+@lru_cache(maxsize=4)
+def _read(path: Path, modified: int) -> Cohort:
+    return Cohort(_about(path, modified), pq.read_table(path).to_pandas())
+
+
+def _path(workspace: Workspace, name: str) -> Path:
+    """A name may hold any character, so it is not the file's name."""
+    digest = hashlib.sha256(name.strip().casefold().encode()).hexdigest()
+    return workspace.cohorts / f"{digest[:16]}.parquet"

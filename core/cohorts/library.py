@@ -1,0 +1,86 @@
+"""The cohorts that can be opened, each with the scores of its patients' analysed slides."""
+
+from collections import defaultdict
+from functools import cache
+from importlib.metadata import distribution
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from core.analysis.records import SlideRecord, SlideScore, all_records
+from core.cohorts.cohort import About, Cohort, stored_cohort, stored_names
+from core.cohorts.values import DAYS_PER_MONTH
+from core.cohorts.vocabulary import patient_key
+from core.workspace import Workspace
+from models.card import TASK_TITLES
+from models.errors import UserError
+
+GBSG2 = "GBSG2"
+
+
+def cohort_names(workspace: Workspace) -> list[str]:
+    return list(dict.fromkeys([*stored_names(workspace), GBSG2]))
+
+
+def open_cohort(workspace: Workspace, name: str) -> Cohort:
+    if cohort := stored_cohort(workspace, name):
+        return with_slide_scores(cohort, all_records(workspace))
+    if name.upper() == GBSG2:
+        return _gbsg2()
+    raise UserError(
+        f"There is no cohort '{name}'. Choose from: {', '.join(cohort_names(workspace))}."
+    )
+
+
+def with_slide_scores(cohort: Cohort, records: list[SlideRecord]) -> Cohort:
+    """A column per model. A patient's slides are pooled by their area of tumour."""
+    by_model: dict[str, dict[str, list[SlideScore]]] = defaultdict(lambda: defaultdict(list))
+    for record in records:
+        if record.synthetic == cohort.about.synthetic:
+            for kept in record.scores:
+                by_model[kept.source.digest][patient_key(record.patient_name)].append(kept)
+    if not by_model:
+        return cohort
+    keys = cohort.patients["patient"].map(patient_key)
+    columns, sources, titles = {}, {}, {}
+    for digest, by_patient in by_model.items():
+        pooled = {
+            key: np.average([s.value for s in scores], weights=[s.tumour_mm2 for s in scores])
+            for key, scores in by_patient.items()
+        }
+        values = keys.map(pooled)
+        if values.notna().any():
+            source = next(iter(by_patient.values()))[0].source
+            taken = source.model in columns or source.model in cohort.patients
+            column = f"{source.model}-{digest[:6]}" if taken else source.model
+            columns[column], sources[column] = values, source
+            titles[column] = f"{TASK_TITLES[source.task]} score ({column}, {source.evidence})"
+    about = cohort.about.model_copy(
+        update={"scores": cohort.about.scores | sources, "titles": cohort.about.titles | titles}
+    )
+    return Cohort(about, cohort.patients.assign(**columns))
+
+
+@cache
+def _gbsg2() -> Cohort:
+    # Read in place: importing lifelines for one small file would delay the page by a second.
+    path = distribution("lifelines").locate_file("lifelines/datasets/gbsg2.csv")
+    trial = pd.read_csv(Path(str(path)))
+    patients = pd.DataFrame(
+        {
+            "patient": [f"GBSG2-{row}" for row in trial.index + 1],
+            "Hormone therapy": trial["horTh"],
+            "age": trial["age"],
+            "Grade": trial["tgrade"],
+            "Menopause": trial["menostat"],
+            "Tumour size (mm)": trial["tsize"],
+            "Positive nodes": trial["pnodes"],
+            "ER (fmol/mg)": trial["estrec"],
+            "PR (fmol/mg)": trial["progrec"],
+            "rfs_months": trial["time"] / DAYS_PER_MONTH,
+            "rfs_event": trial["cens"],
+        }
+    )
+    source = "German Breast Cancer Study Group 2, node-positive disease (Schumacher et al. 1994)"
+    return Cohort(About(name=GBSG2, source=source), patients)

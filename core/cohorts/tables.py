@@ -1,0 +1,230 @@
+"""The one table reader: text and Excel files as people save them, to cells of text."""
+
+import csv
+import datetime
+import gzip
+import io
+import re
+import tarfile
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+
+import charset_normalizer
+import pandas as pd
+from python_calamine import CalamineError, CalamineWorkbook
+
+from models.errors import UserError
+
+MAX_BYTES = 2**30
+_DELIMITERS = "\t;|,"
+_HEAD_ROWS = 60
+_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?([eE][-+]?\d+)?")
+Row = tuple[int, list[str]]
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    # Trimmed text, indexed by the line or row of the file.
+    cells: pd.DataFrame
+    # Empty for a workbook.
+    delimiter: str = ""
+    sheets: tuple[str, ...] = ()
+    sheet: str = ""
+
+
+@dataclass(frozen=True)
+class Source:
+    """A table's column names, and its rows yet to be read: a large one need never be held whole."""
+
+    name: str
+    columns: list[str]
+    rows: Iterator[Row]
+    delimiter: str = ""
+    sheets: tuple[str, ...] = ()
+    sheet: str = ""
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        return path.expanduser().read_bytes()
+    except OSError as error:
+        raise UserError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
+
+
+def read_files(files: Iterable[tuple[str, bytes, str]]) -> list[Table]:
+    """From (name, content, sheet). Tables are told apart by name, so a repeated one is numbered."""
+    tables = [table for file in files for table in _tables_in(*file)]
+    names = _numbered([table.name for table in tables])
+    return [replace(table, name=name) for table, name in zip(tables, names, strict=True)]
+
+
+def _tables_in(name: str, content: bytes, sheet: str) -> list[Table]:
+    """One table, or the clinical tables of a cBioPortal study's archive."""
+    if not name.lower().endswith((".tar.gz", ".tgz", ".tar")):
+        return [read_table(name, content, sheet)]
+    try:
+        with tarfile.open(fileobj=io.BytesIO(content)) as archive:
+            tables = [
+                read_table(Path(member.name).name, file.read(MAX_BYTES + 1))
+                for member in archive
+                if Path(member.name).name.startswith("data_clinical_")
+                and (file := archive.extractfile(member))
+            ]
+    except (tarfile.TarError, EOFError, zlib.error) as error:
+        raise UserError(f"{name} is not a whole archive. Download it again.") from error
+    if not tables:
+        raise UserError(f"{name} holds no data_clinical file. Unpack it and choose the tables.")
+    return tables
+
+
+def read_table(name: str, content: bytes, sheet: str = "") -> Table:
+    source = open_table(name, content, sheet)
+    body = dict(source.rows)
+    if not body:
+        raise UserError(f"{name} has a header but no rows. Check that it was saved whole.")
+    rows = [[cell.strip() for cell in row] for row in body.values()]
+    cells = pd.DataFrame(rows, index=list(body), columns=source.columns, dtype=object)
+    unnamed = cells.columns[cells.columns.str.fullmatch(r"Column \d+")]
+    cells = cells.drop(columns=[column for column in unnamed if not cells[column].any()])
+    return Table(name, cells, source.delimiter, source.sheets, source.sheet)
+
+
+def open_table(name: str, content: bytes, sheet: str = "") -> Source:
+    if content.startswith(b"\x1f\x8b"):
+        try:
+            content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(MAX_BYTES + 1)
+        except (OSError, EOFError, zlib.error) as error:
+            raise UserError(f"{name} is not a whole gzip file. Download it again.") from error
+    if len(content) > MAX_BYTES:
+        raise UserError(f"{name} is over {MAX_BYTES >> 30} GB. Keep only the columns you need.")
+    delimiter = ""
+    sheets: tuple[str, ...] = ()
+    if content.startswith(_WORKBOOK_STARTS):
+        rows, sheets, sheet = _workbook_rows(name, content, sheet)
+    else:
+        rows, delimiter = _text_rows(name, content)
+    filled = (row for row in rows if any(map(str.strip, row[1])))
+    head = list(islice(filled, _HEAD_ROWS))
+    if not head:
+        raise UserError(f"{name} is empty. Check that it was saved whole.")
+    at = _header_position([row for _, row in head])
+    header = [cell.strip() for cell in head[at][1]]
+    first = head[at + 1 :]
+    # GDC's tables have two more header rows, the last of them element ids.
+    if len(first) > 1 and first[1][1][0].startswith("CDE_ID"):
+        first = first[2:]
+    # R leaves out the heading of its row names.
+    if first and all(len(row) == len(header) + 1 and row[-1] for _, row in first):
+        header.insert(0, "")
+    body = _body(name, header, (row for part in (first, filled) for row in part))
+    columns = [" ".join(cell.split()) or f"Column {at}" for at, cell in enumerate(header, 1)]
+    return Source(name, _numbered(columns), body, delimiter, sheets, sheet)
+
+
+def _text_rows(name: str, content: bytes) -> tuple[Iterator[Row], str]:
+    encodings = ["utf_8", "utf_16", "cp1252"]
+    text = str(
+        charset_normalizer.from_bytes(content, threshold=1, cp_isolation=encodings).best() or ""
+    )
+    if content.strip() and (not text or "\0" in text[:4096]):
+        raise UserError(f"{name} is not a table. Save it as CSV (UTF-8) or as an Excel workbook.")
+    lines = _lines(text)
+    head = [re.sub(r'"[^"]*"', "", line) for line in islice(_lines(text), _HEAD_ROWS)]
+
+    def regularity(delimiter: str) -> int:
+        counts = Counter(line.count(delimiter) for line in head)
+        return max((count * lines for count, lines in counts.items()), default=0)
+
+    delimiter = max(_DELIMITERS, key=regularity)
+
+    def rows() -> Iterator[Row]:
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        line = 1
+        try:
+            for row in reader:
+                if reader.line_num > line and max(c.count(delimiter) for c in row) > max(
+                    len(row), 2
+                ):
+                    raise csv.Error
+                yield line, row
+                line = reader.line_num + 1
+        except csv.Error as error:
+            raise UserError(
+                f"{name}, line {line}: a quotation mark is never closed. Remove or close it."
+            ) from error
+
+    return rows(), delimiter
+
+
+def _lines(text: str) -> Iterator[str]:
+    """Lazily, as StringIO and splitlines would both copy a text of hundreds of megabytes."""
+    return (match[0] for match in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))
+
+
+def _workbook_rows(
+    name: str, content: bytes, sheet: str
+) -> tuple[Iterator[Row], tuple[str, ...], str]:
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        sheets = {title: book.get_sheet_by_name(title) for title in book.sheet_names}
+    except CalamineError as error:
+        raise UserError(
+            f"{name} cannot be opened as a workbook. Remove any password, or save it as CSV."
+        ) from error
+    if sheet and sheet not in sheets:
+        raise UserError(f"{name} has no sheet '{sheet}'. Choose from: {', '.join(sheets)}.")
+    # Notes and code lists are smaller than the data that they explain.
+    sheet = sheet or max(sheets, key=lambda title: sheets[title].height * sheets[title].width)
+    values = sheets[sheet].to_python(skip_empty_area=False)
+    rows = ((line, [_cell_text(cell) for cell in row]) for line, row in enumerate(values, 1))
+    return rows, tuple(sheets), sheet
+
+
+def _cell_text(cell: object) -> str:
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return cell.strftime("%Y-%m-%d") if isinstance(cell, datetime.date) else str(cell)
+
+
+def _header_position(rows: list[list[str]]) -> int:
+    """The first row that is about as full as any, unless the next is plainly the better header."""
+    fullness = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    widest = max(fullness)
+    enough = max(min(2, widest), widest - max(1, widest // 4))
+    at = next(index for index, count in enumerate(fullness) if count >= enough)
+
+    def wordy(index: int) -> bool:
+        return index < len(rows) and not any(_NUMBER.fullmatch(c.strip()) for c in rows[index])
+
+    uncommented = next((i for i in range(at, len(rows)) if not rows[i][0].startswith("#")), at)
+    if uncommented > at and (uncommented > at + 1 or wordy(uncommented)):
+        return uncommented
+    title = fullness[at] < widest and not rows[at][-1].strip() or len(rows[at]) < widest
+    return at + 1 if title and wordy(at + 1) and fullness[at + 1] == widest else at
+
+
+def _numbered(repeating: list[str]) -> list[str]:
+    seen: Counter[str] = Counter()
+    names = []
+    for name in repeating:
+        seen[name] += 1
+        names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return names
+
+
+def _body(name: str, header: list[str], rows: Iterator[Row]) -> Iterator[Row]:
+    width = len(header)
+    for line, row in rows:
+        if any(map(str.strip, row[width:])):
+            raise UserError(
+                f"{name}, line {line}: {len(row)} values under {width} headings. "
+                "Put quotation marks around any value that holds the separator."
+            )
+        if row[:width] != header:
+            yield line, row[:width] + [""] * (width - len(row))

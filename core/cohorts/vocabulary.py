@@ -1,0 +1,113 @@
+"""What clinical values mean, in their many spellings. None is a spelling that is not known."""
+
+import difflib
+import re
+
+import numpy as np
+import pandas as pd
+
+from core.cohorts.values import plain
+
+ENDPOINTS = {
+    "os": "Overall survival",
+    "pfs": "Progression-free survival",
+    "dss": "Disease-specific survival",
+    "dfs": "Disease-free survival",
+    "rfs": "Relapse-free survival",
+}
+STAGE_NAMES = {1: "I", 2: "II", 3: "III", 4: "IV"}
+POSITIVE, NEGATIVE, EQUIVOCAL = "positive", "negative", "equivocal"
+LUMINAL, TNBC = "ER+/HER2-", "TNBC"
+TCGA_BARCODE = re.compile(r"(TCGA[-._]\w{2}[-._]\w{4})(?:[-._](\d{2}))?", re.IGNORECASE)
+
+_STAGE = re.compile(
+    r"(?:(?:ajcc|uicc|stage|stadium|stade|estadio|st)[ .:_-]*)*(?:y?[pc] ?)?(?:stage ?)?"
+    r"(iv|i{1,3}|[0-4]|x|tis|is)(?:[.,]0+)?[ -]?(?:[abc][12]?)?"
+)
+_RECEPTOR_WORDS = {
+    POSITIVE: "positive|pos|+|p|yes|y|true|amplified|amp|positiv|positif|positivo|low positive",
+    NEGATIVE: "negative|neg|-|n|no|false|not amplified|non-amplified|non amplified|negativ|negatif",
+    EQUIVOCAL: "equivocal|indeterminate|borderline",
+}
+_RECEPTORS = {word: call for call, words in _RECEPTOR_WORDS.items() for word in words.split("|")}
+_HER2_SCORES = {"0": NEGATIVE, "1": NEGATIVE, "2": EQUIVOCAL, "3": POSITIVE}
+_DEATH = "dead|deceased|died|death|expired|dod|died of disease|dead of disease|dead with tumor"
+_OTHER_DEATH = "died of other causes|dead of other causes|doc|dead tumor free"
+_RELAPSE = "progression|progressed|recurred|recurrence|relapse|relapsed|recurred/progressed"
+_NO_EVENT = "0|no|n|false|alive|living|censored|no event|lost to follow-up|lost to follow up|ned"
+_NO_RELAPSE = (
+    "diseasefree|disease free|disease-free|not recurred|no recurrence|no relapse|no progression"
+)
+
+
+def parse_stage(text: str) -> int | None:
+    """I-IV as 1-4, sub-stages grouped. 0 for stage 0 and stage X, which no analysis uses."""
+    match = _STAGE.fullmatch(plain(text))
+    if not match:
+        return None
+    numerals = {name.lower(): number for number, name in STAGE_NAMES.items()}
+    return int(match[1]) if match[1].isdigit() else numerals.get(match[1], 0)
+
+
+def parse_receptor(text: str) -> str | None:
+    word = re.sub(r"^(er|pr|pgr|her-?2)\b ?|\.$| ?\(.*\)$", "", plain(text))
+    # Only typing slips in the two long words, such as METABRIC's "Positve".
+    close = difflib.get_close_matches(word, [POSITIVE, NEGATIVE], 1, 0.85)
+    return _RECEPTORS.get(word) or (close[0] if close and word[0] == close[0][0] else None)
+
+
+def parse_her2_score(text: str) -> str | None:
+    match = re.fullmatch(r"(?:ihc|score)? ?\+?([0-3])(?:[.,]0)? ?\+?", plain(text))
+    return _HER2_SCORES[match[1]] if match else None
+
+
+def parse_event(text: str, endpoint: str) -> int | None:
+    word = re.sub(r"^([01])(?:[.,]0+|\s*[:=].*)$", r"\1", plain(text))
+    happened, did_not = f"1|yes|y|true|event|{_DEATH}", _NO_EVENT
+    if endpoint == "os":
+        happened += f"|{_OTHER_DEATH}"
+        did_not += "|alive with disease|awd"
+    elif endpoint == "dss":
+        did_not += f"|{_OTHER_DEATH}|alive with disease|awd"
+    else:
+        happened += f"|{_RELAPSE}"
+        did_not += f"|{_NO_RELAPSE}"
+    return 1 if word in happened.split("|") else 0 if word in did_not.split("|") else None
+
+
+def names_death(text: str) -> bool:
+    return bool(re.search(rf"\b({_DEATH})\b", plain(text)))
+
+
+def patient_name(text: str) -> str:
+    """A TCGA sample or slide stands for its patient."""
+    barcode = TCGA_BARCODE.match(text)
+    return re.sub(r"[._]", "-", barcode[1]).upper() if barcode else text
+
+
+def patient_key(text: str) -> str:
+    """What two files must share to mean one patient. Spreadsheets drop leading zeros."""
+    name = patient_name(text).casefold()
+    return (name.lstrip("0") or "0") if name.isdigit() else name
+
+
+def is_primary_tumour(text: str) -> bool:
+    """False only for a TCGA barcode of normal tissue or a metastasis."""
+    barcode = TCGA_BARCODE.match(text)
+    return not (barcode and barcode[2]) or barcode[2] == "01"
+
+
+def her2_status(ihc: pd.Series, ish: pd.Series) -> pd.Series:
+    return ish.where(ish.isin([POSITIVE, NEGATIVE]), ihc)
+
+
+def receptor_group(er: pd.Series, pr: pd.Series, her2: pd.Series) -> pd.Series:
+    rules = {
+        LUMINAL: (er == POSITIVE) & (her2 == NEGATIVE),
+        "ER+/HER2+": (er == POSITIVE) & (her2 == POSITIVE),
+        "ER-/HER2+": (er == NEGATIVE) & (her2 == POSITIVE),
+        TNBC: (er == NEGATIVE) & (her2 == NEGATIVE) & (pr == NEGATIVE),
+        "ER-/PR+/HER2-": (er == NEGATIVE) & (her2 == NEGATIVE) & (pr == POSITIVE),
+    }
+    groups = pd.Series(np.select(list(rules.values()), list(rules), ""), er.index, object)
+    return groups.where(groups != "")

@@ -1,0 +1,202 @@
+"""Background work: a queue in SQLite that pages watch and a worker process empties."""
+
+import json
+import os
+import pkgutil
+import sqlite3
+import subprocess
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from filelock import FileLock, Timeout
+
+from core.workspace import Workspace
+from models.errors import UserError
+
+State = Literal["queued", "running", "cancelling", "cancelled", "done", "failed"]
+# Each lane has its own worker, so that a night's training does not hold up a slide.
+Lane = Literal["slides", "long"]
+_IDLE_SECONDS = 900
+_REPORT_SECONDS = 0.2
+_MAX_ATTEMPTS = 3
+_SCHEMA = """CREATE TABLE IF NOT EXISTS jobs (
+    key TEXT PRIMARY KEY, lane TEXT, task TEXT, arguments TEXT, submitted REAL,
+    state TEXT DEFAULT 'queued', fraction REAL DEFAULT 0, message TEXT DEFAULT '',
+    started REAL, attempts INTEGER DEFAULT 0, result TEXT DEFAULT 'null')"""
+_workers: dict[Path, subprocess.Popen[bytes]] = {}
+
+
+class CancelledError(BaseException):
+    """Not an Exception, so that code which skips a bad input does not skip a cancel too."""
+
+
+@dataclass(frozen=True)
+class Job:
+    key: str
+    state: State
+    fraction: float
+    message: str
+    started: float | None
+    result: Any
+
+    @property
+    def active(self) -> bool:
+        return self.state in ("queued", "running", "cancelling")
+
+    @property
+    def seconds_left(self) -> float | None:
+        if self.state != "running" or self.started is None or self.fraction < 0.05:
+            return None
+        return (time.time() - self.started) * (1 - self.fraction) / self.fraction
+
+
+def submit(
+    workspace: Workspace,
+    key: str,
+    task: Callable[..., Any],
+    lane: Lane = "slides",
+    **arguments: Any,
+) -> None:
+    """Queues `task(workspace, progress=..., **arguments)`, unless `key` is already under way."""
+    forget(workspace, key)
+    _sql(
+        workspace,
+        "INSERT OR IGNORE INTO jobs (key, lane, task, arguments, submitted) VALUES (?,?,?,?,?)",
+        *(key, lane, f"{task.__module__}:{task.__name__}", json.dumps(arguments), time.time()),
+    )
+    _start_worker(workspace, lane)
+
+
+def find(workspace: Workspace, key: str) -> Job | None:
+    """Looking at unfinished work also replaces a worker that has died."""
+    query = "SELECT lane, state, fraction, message, started, result FROM jobs WHERE key=?"
+    for lane, state, fraction, message, started, result in _sql(workspace, query, key):
+        job = Job(key, state, fraction, message, started, json.loads(result))
+        if job.active:
+            _start_worker(workspace, lane)
+        return job
+    return None
+
+
+def cancel(workspace: Workspace, key: str) -> None:
+    _sql(
+        workspace,
+        "UPDATE jobs SET state = CASE state WHEN 'queued' THEN 'cancelled' ELSE 'cancelling' END "
+        "WHERE key=? AND state IN ('queued','running')",
+        key,
+    )
+
+
+def forget(workspace: Workspace, key: str) -> None:
+    _sql(workspace, "DELETE FROM jobs WHERE key=? AND state IN ('done','failed','cancelled')", key)
+
+
+def _start_worker(workspace: Workspace, lane: Lane) -> None:
+    lock = _lane_lock(workspace, lane)
+    ours = _workers.get(Path(lock.lock_file))
+    if ours and ours.poll() is None:
+        return
+    try:
+        with lock.acquire(timeout=0):
+            pass
+    except Timeout:
+        return
+    with (workspace.jobs / "worker.log").open("ab") as log:
+        _workers[Path(lock.lock_file)] = subprocess.Popen(
+            [sys.executable, Path(__file__).parents[1] / "cli.py", "worker", lane],
+            env=os.environ | {"ERLENS_HOME": str(workspace.root)},
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+
+
+def work(workspace: Workspace, lane: Lane) -> None:
+    """Runs queued jobs, and stays a while after so that the next finds its model loaded."""
+    parent = os.getppid()
+    if hasattr(os, "nice"):
+        os.nice(10)  # The viewer's tiles come first.
+    try:
+        with _lane_lock(workspace, lane).acquire(timeout=2):
+            _recover(workspace, lane)
+            last_busy = time.monotonic()
+            while workspace.jobs.exists():
+                if _run_next(workspace, lane):
+                    last_busy = time.monotonic()
+                elif os.getppid() != parent or time.monotonic() - last_busy > _IDLE_SECONDS:
+                    return
+                else:
+                    time.sleep(0.1)
+    except Timeout:
+        return
+
+
+def _recover(workspace: Workspace, lane: Lane) -> None:
+    """Whatever is marked as running belonged to a worker that was killed."""
+    _sql(
+        workspace,
+        "UPDATE jobs SET message = 'The worker stopped; it may have run out of memory.', state = "
+        "CASE WHEN state = 'cancelling' THEN 'cancelled' WHEN attempts < ? THEN 'queued' "
+        "ELSE 'failed' END WHERE lane=? AND state IN ('running','cancelling')",
+        *(_MAX_ATTEMPTS, lane),
+    )
+
+
+def _run_next(workspace: Workspace, lane: Lane) -> bool:
+    claimed = _sql(
+        workspace,
+        "UPDATE jobs SET state='running', message='Starting', started=?, attempts = attempts + 1 "
+        "WHERE key = (SELECT key FROM jobs WHERE lane=? AND state='queued' ORDER BY submitted) "
+        "RETURNING key, task, arguments",
+        *(time.time(), lane),
+    )
+    if not claimed:
+        return False
+    key, task, arguments = claimed[0]
+    reported, last_fraction = 0.0, -1.0
+
+    def progress(fraction: float, message: str) -> None:
+        nonlocal reported, last_fraction
+        # Steps that take no share of the bar are the slow ones, and must be named.
+        if fraction == last_fraction or time.monotonic() - reported > _REPORT_SECONDS:
+            reported = time.monotonic()
+            query = "UPDATE jobs SET fraction=?, message=? WHERE key=? RETURNING state"
+            if _sql(workspace, query, fraction, message, key) != [("running",)]:
+                raise CancelledError
+        last_fraction = fraction
+
+    state, message, result = "failed", "", None
+    try:
+        result = pkgutil.resolve_name(task)(workspace, progress=progress, **json.loads(arguments))
+        state = "done"
+    except CancelledError:
+        state = "cancelled"
+    except UserError as error:
+        message = str(error)
+    except OSError as error:
+        message = f"A file could not be read or written: {error.strerror}."
+    except Exception as error:  # noqa: BLE001
+        # An error's own text may quote a patient's data, so only its place is logged.
+        print(type(error).__name__, *traceback.format_tb(error.__traceback__), flush=True)
+        message = f"ERLens met a fault of its own. Details are in {workspace.jobs / 'worker.log'}."
+    query = "UPDATE jobs SET state=?, message=?, result=? WHERE key=?"
+    _sql(workspace, query, state, message, json.dumps(result), key)
+    return True
+
+
+def _lane_lock(workspace: Workspace, lane: Lane) -> FileLock:
+    return FileLock(workspace.jobs / f"{lane}.lock")
+
+
+def _sql(workspace: Workspace, statement: str, *values: object) -> list[Any]:
+    workspace.jobs.mkdir(exist_ok=True)
+    with closing(sqlite3.connect(workspace.jobs / "queue.sqlite", timeout=30)) as queue, queue:
+        queue.execute(_SCHEMA)
+        return queue.execute(statement, values).fetchall()

@@ -1,0 +1,42 @@
+"""Numbers as they are printed, the same on a page and on the command line."""
+
+from typing import TYPE_CHECKING
+
+from core.survival.kaplan_meier import Estimate
+from core.survival.risk_model import EVENTS, Validation
+
+if TYPE_CHECKING:
+    from core.cohorts.characteristics import Correlation
+
+
+def p_value(p: float) -> str:
+    return "< 0.0001" if p < 1e-4 else f"{p:.2g}"
+
+
+def p_phrase(p: float) -> str:
+    return f"p {p_value(p)}" if p < 1e-4 else f"p = {p_value(p)}"
+
+
+def with_limits(estimate: Estimate, form: str = ".2f", absent: str = "not reached") -> str:
+    value, low, high = (absent if number is None else format(number, form) for number in estimate)
+    return value if estimate.low is None and estimate.high is None else f"{value} ({low} to {high})"
+
+
+def years(months: int) -> str:
+    return f"{months // 12} year{'s' * (months != 12)}"
+
+
+def validation_sentence(validation: Validation) -> str:
+    index = Estimate(validation.concordance, *validation.concordance_interval)
+    return (
+        f"C-index {with_limits(index, absent='unknown')} on {validation.n:,} patients of "
+        f"{validation.cohort}, with {validation.events:,} events ({EVENTS[validation.endpoint]})."
+    )
+
+
+def correlation_sentence(found: "Correlation") -> str:
+    return (
+        f"Pearson r = {with_limits(Estimate(found.pearson, *found.interval))}, "
+        f"{p_phrase(found.pearson_p)}. Spearman rho = {found.spearman:.2f}, "
+        f"{p_phrase(found.spearman_p)}. {found.n:,} patients."
+    )

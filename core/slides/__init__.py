@@ -1,0 +1,1 @@
+"""Reading slides in microns, the tissue mask, the tile grid and Deep Zoom tiles."""

@@ -1,0 +1,78 @@
+"""The grid of map cells and tiles that is laid over a slide."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from core.slides.slide import Slide
+from core.slides.tissue import Tissue
+from core.slides.units import Microns, Mpp, SlidePixels
+
+CELL_MICRONS = Microns(64)
+CELLS_PER_TILE = 4
+TILE_MICRONS = Microns(CELL_MICRONS * CELLS_PER_TILE)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Cells are whole level-0 pixels wide and start at (0, 0), so positions never drift."""
+
+    width: SlidePixels
+    height: SlidePixels
+    mpp: Mpp
+
+    @classmethod
+    def over(cls, slide: Slide) -> "Grid":
+        return cls(slide.width, slide.height, slide.known_mpp())
+
+    @property
+    def cell(self) -> SlidePixels:
+        return SlidePixels(round(CELL_MICRONS / self.mpp))
+
+    @property
+    def tile(self) -> SlidePixels:
+        return SlidePixels(self.cell * CELLS_PER_TILE)
+
+    @property
+    def cell_mm2(self) -> float:
+        return (self.cell * self.mpp / 1000) ** 2
+
+    @property
+    def tile_shape(self) -> tuple[int, int]:
+        return -(-self.height // self.tile), -(-self.width // self.tile)
+
+    @property
+    def cell_shape(self) -> tuple[int, int]:
+        rows, columns = self.tile_shape
+        return rows * CELLS_PER_TILE, columns * CELLS_PER_TILE
+
+    def scanned_share(self) -> np.ndarray:
+        """How much of each cell lies on the slide; the last tiles overhang it."""
+        down, across = (
+            np.clip(extent / self.cell - np.arange(count), 0, 1)
+            for extent, count in zip((self.height, self.width), self.cell_shape, strict=True)
+        )
+        return np.outer(down, across)
+
+    def tissue_share(self, tissue: Tissue) -> np.ndarray:
+        """How much of each cell the mask covers."""
+        summed = cv2.integral(tissue.mask.view(np.uint8)).astype(np.float64)
+        for axis, extent in enumerate((self.height, self.width)):
+            edges = np.minimum(np.arange(self.cell_shape[axis] + 1) * self.cell, extent)
+            # A summed-area table is linear within a pixel, so this interpolation is exact.
+            at = edges / tissue.downsample
+            low = np.minimum(at.astype(int), summed.shape[axis] - 2)
+            past = np.expand_dims(at - low, 1 - axis)
+            at_edges = summed.take(low, axis) * (1 - past) + summed.take(low + 1, axis) * past
+            summed = np.diff(at_edges, axis=axis)
+        return np.clip(summed * (tissue.downsample / self.cell) ** 2, 0, 1).astype(np.float32)
+
+
+def block_mean(values: np.ndarray, side: int) -> np.ndarray:
+    rows, columns = values.shape[0] // side, values.shape[1] // side
+    return values.reshape(rows, side, columns, side).mean(axis=(1, 3))
+
+
+def block_repeat(values: np.ndarray, side: int) -> np.ndarray:
+    return values.repeat(side, axis=0).repeat(side, axis=1)

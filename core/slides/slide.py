@@ -1,0 +1,107 @@
+"""A slide: any box of it, at any size, whatever levels its file happens to have."""
+
+import math
+from functools import cached_property
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from core.slides.formats import open_pyramid
+from core.slides.pyramid import WHITE, DamagedRegionError, Pyramid
+from core.slides.units import Mpp, SlidePixels, checked_mpp, plausible
+from models.errors import UserError
+
+SYNTHETIC_MARK = "ERLens synthetic practice slide"
+OVERVIEW_MPP = 8.0
+_OVERVIEW_SIDES = (1024, 4096)
+_BLOCK = 2048
+# A level of 4.0002 serves a request for 4; the next finer one holds 16 times the pixels.
+_LEVEL_TOLERANCE = 1.02
+
+
+class Slide:
+    def __init__(self, pyramid: Pyramid, name: str, mpp: float | None = None) -> None:
+        """`mpp`, where the user supplies one, takes the place of the file's."""
+        self._pyramid = pyramid
+        self.name = name
+        self.width = SlidePixels(pyramid.levels[0].width)
+        self.height = SlidePixels(pyramid.levels[0].height)
+        self.file_mpp = plausible(pyramid.mpp)
+        self.mpp = self.file_mpp if mpp is None else checked_mpp(mpp)
+        self.synthetic = SYNTHETIC_MARK in pyramid.description
+
+    @classmethod
+    def open(cls, path: Path, mpp: float | None = None) -> "Slide":
+        return cls(open_pyramid(path), path.name, mpp)
+
+    def known_mpp(self) -> Mpp:
+        if self.mpp is None:
+            raise UserError(
+                f"{self.name} does not state a believable scale. Give its microns per pixel "
+                "with --mpp: about 0.25 for 40x and 0.5 for 20x."
+            )
+        return self.mpp
+
+    def read(self, x: float, y: float, downsample: float, width: int, height: int) -> np.ndarray:
+        """`width` by `height` RGB pixels from level-0 (x, y) on.
+
+        A box that overhangs the slide is filled with its mirror image. White would pass for glass
+        and shift the score of every tile at the edge of a cropped picture.
+        """
+        index = self._level_for(downsample)
+        level = self._pyramid.levels[index]
+        left, top = round(x / level.downsample), round(y / level.downsample)
+        across = max(1, round((x + width * downsample) / level.downsample) - left)
+        down = max(1, round((y + height * downsample) / level.downsample) - top)
+        x0, x1 = max(left, 0), min(left + across, level.width)
+        y0, y1 = max(top, 0), min(top + down, level.height)
+        if x1 <= x0 or y1 <= y0:
+            return np.full((height, width, 3), WHITE, np.uint8)
+        pixels = self._pyramid.read(index, x0, y0, x1 - x0, y1 - y0)
+        margins = (y0 - top, top + down - y1, x0 - left, left + across - x1)
+        if any(margins):
+            pixels = cv2.copyMakeBorder(pixels, *margins, cv2.BORDER_REFLECT)
+        if (across, down) == (width, height):
+            return pixels
+        method = cv2.INTER_AREA if across > width else cv2.INTER_CUBIC
+        return cv2.resize(pixels, (width, height), interpolation=method)
+
+    def render(self, x: int, y: int, downsample: int, width: int, height: int) -> np.ndarray:
+        """As `read`, for display: in bounded memory, and with damaged parts left white."""
+        stored = self._pyramid.levels[self._level_for(downsample)].downsample
+        longest = max(width, height)
+        source_side = longest * downsample / stored
+        if source_side <= _BLOCK or longest == 1:
+            try:
+                return self.read(x, y, downsample, width, height)
+            except DamagedRegionError:
+                if source_side <= 128 or longest == 1:
+                    return np.full((height, width, 3), WHITE, np.uint8)
+        half = longest // 2
+        if width >= height:
+            first = self.render(x, y, downsample, half, height)
+            second = self.render(x + half * downsample, y, downsample, width - half, height)
+            return np.hstack([first, second])
+        first = self.render(x, y, downsample, width, half)
+        second = self.render(x, y + half * downsample, downsample, width, height - half)
+        return np.vstack([first, second])
+
+    @cached_property
+    def overview_downsample(self) -> int:
+        """A power of two, so that the overview is also a Deep Zoom level."""
+        longest = max(self.width, self.height)
+        wanted = OVERVIEW_MPP / self.mpp if self.mpp else math.inf
+        factor = min(wanted, longest / _OVERVIEW_SIDES[0])
+        exponent = max(round(math.log2(factor)), math.ceil(math.log2(longest / _OVERVIEW_SIDES[1])))
+        return 2 ** max(exponent, 0)
+
+    @cached_property
+    def overview(self) -> np.ndarray:
+        factor = self.overview_downsample
+        return self.render(0, 0, factor, -(-self.width // factor), -(-self.height // factor))
+
+    def _level_for(self, downsample: float) -> int:
+        levels = self._pyramid.levels
+        fine_enough = downsample * _LEVEL_TOLERANCE
+        return max((i for i, lv in enumerate(levels) if lv.downsample <= fine_enough), default=0)

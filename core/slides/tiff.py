@@ -1,0 +1,105 @@
+"""TIFF pyramids (SVS, OME-TIFF, flat TIFF), read by decoding the file's own tiles or strips."""
+
+import re
+import threading
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import tifffile
+from tifffile import COMPRESSION, PHOTOMETRIC, PLANARCONFIG, RESUNIT
+
+from core.slides.pyramid import WHITE, DamagedRegionError, Level
+
+_CACHE_BYTES = 48 * 2**20
+_MICRONS_PER = {RESUNIT.INCH: 25400.0, RESUNIT.CENTIMETER: 1e4, RESUNIT.MILLIMETER: 1e3}
+_OME_MICRONS_PER = {"nm": 1e-3, "µm": 1.0, "um": 1.0, "mm": 1e3}
+# Coarser than this, a resolution tag is a printer's setting.
+_COARSEST_TAGGED_MPP = 4.0
+
+
+def is_plain_rgb(page: Any) -> bool:
+    """Whether tifffile is known to give true colours. It leaves Aperio's JPEG 2000 as YCbCr."""
+    ycbcr_jpeg = page.photometric == PHOTOMETRIC.YCBCR and page.compression == COMPRESSION.JPEG
+    return (
+        page.dtype == np.uint8
+        and (page.photometric == PHOTOMETRIC.RGB or ycbcr_jpeg)
+        and page.samplesperpixel == 3
+        and page.compression != COMPRESSION.APERIO_JP2000_YCBC
+    )
+
+
+class TiffPyramid:
+    def __init__(self, tiff: tifffile.TiffFile) -> None:
+        self._file = tiff.filehandle
+        self._lock = threading.Lock()
+        self._pages: list[Any] = [level.keyframe for level in tiff.series[0].levels]
+        base = self._pages[0]
+        self.levels = [
+            Level(page.imagewidth, page.imagelength, _downsample(base.imagewidth, page.imagewidth))
+            for page in self._pages
+        ]
+        self.description: str = base.description
+        self.mpp = _mpp(tiff, base)
+        # Neighbouring reads share the stored tiles along their border.
+        size = max(4, _CACHE_BYTES // int(np.prod(base.chunks)))
+        self._segment = lru_cache(size)(self._decode)
+        # Building a decoder touches the file, which threads must not do unguarded.
+        self._decoders = [page.decode for page in self._pages]
+
+    def read(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
+        page = self._pages[level]
+        step_x = page.tilewidth or page.imagewidth
+        step_y = page.tilelength or page.rowsperstrip
+        across, down = -(-page.imagewidth // step_x), -(-page.imagelength // step_y)
+        separate = page.planarconfig == PLANARCONFIG.SEPARATE
+        pixels = np.empty((height, width, 3), np.uint8)
+        for plane in range(3 if separate else 1):
+            channels = slice(plane, plane + 1) if separate else slice(None)
+            for row in range(y // step_y, (y + height - 1) // step_y + 1):
+                for column in range(x // step_x, (x + width - 1) // step_x + 1):
+                    top, left = row * step_y - y, column * step_x - x
+                    target = pixels[
+                        max(top, 0) : top + step_y, max(left, 0) : left + step_x, channels
+                    ]
+                    segment = self._segment(level, (plane * down + row) * across + column)
+                    if segment is None:
+                        target[:] = WHITE
+                    else:
+                        visible = segment[max(-top, 0) :, max(-left, 0) :]
+                        target[:] = visible[: target.shape[0], : target.shape[1]]
+        return pixels
+
+    def _decode(self, level: int, index: int) -> np.ndarray | None:
+        """None for a tile that was never scanned."""
+        page = self._pages[level]
+        count = page.databytecounts[index]
+        if not count:
+            return None
+        with self._lock:
+            self._file.seek(page.dataoffsets[index])
+            packed = self._file.read(count)
+        if len(packed) < count:
+            raise DamagedRegionError
+        try:
+            return self._decoders[level](packed, index, jpegtables=page.jpegtables)[0][0]
+        except (RuntimeError, ValueError) as error:
+            raise DamagedRegionError from error
+
+
+def _downsample(full: int, reduced: int) -> float:
+    """Level sizes are rounded, so their ratio is a little off the whole factor that was used."""
+    factor = round(full / reduced)
+    return factor if abs(full / factor - reduced) <= 1 else full / reduced
+
+
+def _mpp(tiff: tifffile.TiffFile, page: Any) -> float | None:
+    if stated := re.search(r"\bMPP\s*=\s*(\d+(?:[.,]\d+)?)", page.description):
+        return float(stated[1].replace(",", "."))
+    if stated := re.search(r'PhysicalSizeX="([\d.]+(?:[eE][-+]?\d+)?)"', tiff.ome_metadata or ""):
+        unit = re.search(r'PhysicalSizeXUnit="([^"]+)"', tiff.ome_metadata or "")
+        return float(stated[1]) * _OME_MICRONS_PER.get(unit[1] if unit else "µm", 0)
+    if page.resolutionunit in _MICRONS_PER and page.resolution[0] > 0:
+        mpp = _MICRONS_PER[page.resolutionunit] / page.resolution[0]
+        return mpp if mpp <= _COARSEST_TAGGED_MPP else None
+    return None

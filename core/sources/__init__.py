@@ -1,0 +1,1 @@
+"""Where data comes from, other than the user's own files."""

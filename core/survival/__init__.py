@@ -1,0 +1,1 @@
+"""Kaplan-Meier, log-rank, cut-points, Cox models and patient risk."""

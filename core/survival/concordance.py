@@ -1,0 +1,43 @@
+"""Harrell's C-index, with its infinitesimal jackknife interval, in n log n time."""
+
+import numpy as np
+
+from core.survival.kaplan_meier import Z95, Estimate
+
+
+def concordance(months: np.ndarray, event: np.ndarray, risk: np.ndarray) -> Estimate:
+    """Above 0.5 where higher `risk` goes with earlier events."""
+    # One who is censored outlives an event at the same time; two events at one time tie.
+    order = 2 * np.unique(months, return_inverse=True)[1] + ~event
+    rank = np.unique(risk.round(12), return_inverse=True)[1]
+    # Each patient as the earlier of a pair, then as the later.
+    pairs_first, net_first = _lower_minus_higher(-order, rank, np.ones_like(event))
+    pairs_second, net_second = _lower_minus_higher(order, rank, event)
+    pairs = pairs_first * event + pairs_second
+    net = net_first * event - net_second
+    if not pairs.any():
+        return Estimate(None, None, None)
+    somers = net.sum() / pairs.sum()
+    margin = Z95 * float(np.linalg.norm(net - somers * pairs) / pairs.sum())
+    value = float(somers + 1) / 2
+    return Estimate(value, max(value - margin, 0), min(value + margin, 1))
+
+
+def _lower_minus_higher(
+    order: np.ndarray, rank: np.ndarray, counted: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each patient: the counted ones before, and how many more rank lower than higher."""
+    sorting = np.argsort(order[counted], kind="stable")
+    ranks, span = rank[counted][sorting], rank.max() + 1
+    before = np.searchsorted(order[counted][sorting], order)
+    net = np.zeros(len(order), int)
+    # Those before a patient split into blocks of powers of two, as in a Fenwick tree.
+    for level in range(len(ranks).bit_length()):
+        keys = np.sort((np.arange(len(ranks)) >> level) * span + ranks)
+        asking = (before >> level) & 1 == 1
+        block = (before[asking] >> level) - 1
+        wanted = block * span + rank[asking]
+        lower = np.searchsorted(keys, wanted) - (block << level)
+        higher = ((block + 1) << level) - np.searchsorted(keys, wanted, side="right")
+        net[asking] += lower - higher
+    return before, net

@@ -1,0 +1,95 @@
+"""The best cut-point of a marker, with a p that allows for having searched."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtrc
+
+from core.cohorts.selection import FollowUp, Sample, is_numeric
+from core.progress import Progress, silent
+from core.survival.cox import require_events
+from core.survival.logrank import RiskSets
+from models.errors import UserError
+
+QUANTILES = np.linspace(0.1, 0.9, 81)
+
+
+@dataclass(frozen=True)
+class CutSearch:
+    """A patient is "low" at or below a cut."""
+
+    cuts: np.ndarray
+    share_low: np.ndarray
+    chi2: np.ndarray
+    # The largest chi-squared of the same search on each shuffle of the marker.
+    shuffled_best: np.ndarray
+
+    @property
+    def best(self) -> int:
+        return int(self.chi2.argmax())
+
+    @property
+    def cut(self) -> float:
+        return float(self.cuts[self.best])
+
+    @property
+    def uncorrected_p(self) -> float:
+        return float(chdtrc(1, self.chi2[self.best]))
+
+    @property
+    def corrected_p(self) -> float:
+        as_good = np.sum(self.shuffled_best >= self.chi2[self.best] - 1e-9)
+        return float(as_good + 1) / (len(self.shuffled_best) + 1)
+
+
+def search_column(
+    sample: Sample,
+    endpoint: str,
+    column: str,
+    limit: float | None = None,
+    permutations: int = 1000,
+    progress: Progress = silent,
+) -> tuple[CutSearch, FollowUp]:
+    if not is_numeric(sample.rows[column]):
+        raise UserError(
+            f"'{column}' is not a number, so it has no cut-point. Choose another column."
+        )
+    follow_up = sample.having(column).followed(endpoint, limit)
+    marker = follow_up.sample.rows[column].to_numpy(float)
+    search = search_cutpoint(follow_up.months, follow_up.event, marker, permutations, progress)
+    return search, follow_up
+
+
+def search_cutpoint(
+    months: np.ndarray,
+    event: np.ndarray,
+    marker: np.ndarray,
+    permutations: int = 1000,
+    progress: Progress = silent,
+) -> CutSearch:
+    require_events(event, 1)
+    cuts = np.unique(np.quantile(marker, QUANTILES, method="inverted_cdf"))
+    share_low = np.searchsorted(np.sort(marker), cuts, side="right") / len(marker)
+    # Ties can push a cut past the range, and leave a group of a few patients.
+    within = share_low <= QUANTILES[-1] + 1 / len(marker)
+    cuts, share_low = cuts[within], share_low[within]
+    if not len(cuts):
+        raise UserError("Nearly all patients have the same value, so there is no cut to search.")
+    sets = RiskSets(months, event)
+    linear, quadratic = sets.spread / sets.total, sets.spread / sets.total**2
+    count = len(cuts) + 1
+
+    def profile(bands: np.ndarray) -> np.ndarray:
+        """Every cut's log-rank chi-squared at once: the low group grows by one band at each."""
+        low = sets.at_risk(bands, count).cumsum(axis=1, dtype=float)[:, :-1]
+        excess = np.bincount(bands, sets.excess, count).cumsum()[:-1]
+        return excess**2 / np.maximum(linear @ low - quadratic @ low**2, 1e-9)
+
+    bands = np.searchsorted(cuts, marker, side="left")
+    rng = np.random.default_rng(0)
+    shuffled = np.empty(permutations)
+    for index in range(permutations):
+        shuffled[index] = profile(rng.permutation(bands)).max()
+        if index % 50 == 0:
+            progress(index / permutations, "Repeating the search on shuffled values")
+    return CutSearch(cuts, share_low, profile(bands), shuffled)

@@ -1,0 +1,80 @@
+"""The ER paper's comparisons, for cohorts that have the columns."""
+
+from collections.abc import Callable
+from functools import partial
+
+import pandas as pd
+
+from core.cohorts.cohort import Cohort
+from core.cohorts.selection import Sample, Split
+from core.cohorts.values import plain
+from core.cohorts.vocabulary import LUMINAL, TNBC
+from core.survival.comparison import Comparison, compare, compare_by
+from core.survival.risk_fitting import RISK_GROUPS, risk_groups
+from core.survival.risk_model import RiskModel
+
+RISK_VIEW = "Low risk, high risk and TNBC"
+View = Callable[[Sample, str, float | None], Comparison]
+
+
+def activity_columns(cohort: Cohort) -> list[str]:
+    """Measured ER activity, then image models' scores of it."""
+    measured = [
+        column
+        for column in cohort.variables
+        if plain(column).replace("_", " ").startswith(("eeres", "er activity"))
+        and column not in cohort.about.scores
+        and pd.api.types.is_numeric_dtype(cohort.patients[column])
+    ]
+    return measured + [
+        c for c, source in cohort.about.scores.items() if source.task == "er_activity"
+    ]
+
+
+def receptor_groups(sample: Sample, endpoint: str, limit: float | None) -> Comparison:
+    return compare_by(_only(sample, LUMINAL, TNBC), endpoint, "receptor_group", None, limit)
+
+
+def high_and_low_activity(
+    column: str, sample: Sample, endpoint: str, limit: float | None
+) -> Comparison:
+    """Split at the median, which does not look at outcomes."""
+    luminal = _only(sample, LUMINAL) if "receptor_group" in sample.rows else sample
+    return compare_by(luminal, endpoint, column, Split("median"), limit)
+
+
+def risk_groups_and_tnbc(
+    model: RiskModel, sample: Sample, endpoint: str, limit: float | None
+) -> Comparison:
+    sample = _only(sample, LUMINAL, TNBC)
+    _, judged = risk_groups(model, _only(sample, LUMINAL))
+    names = judged["group"].astype(object).reindex(sample.rows.index)
+    names = names.mask(sample.rows["receptor_group"] == TNBC, TNBC)
+    follow_up = sample.keeping(names.notna(), "Lacks a value that the risk model needs").followed(
+        endpoint, limit
+    )
+    comparison = compare(
+        follow_up, pd.Categorical(names[follow_up.sample.rows.index], [*RISK_GROUPS, TNBC])
+    )
+    if judged["learnt"].any():
+        comparison.summary.notes.append(
+            f"'{model.name}' was fitted on {judged['learnt'].sum()} of these patients, so the gap "
+            "between its risk groups is optimistic."
+        )
+    return comparison
+
+
+def available_views(cohort: Cohort, model: RiskModel) -> dict[str, View]:
+    groups = set(cohort.patients.get("receptor_group", ()))
+    views: dict[str, View] = {}
+    if {LUMINAL, TNBC} <= groups:
+        views["ER+/HER2- against TNBC"] = receptor_groups
+    for column in activity_columns(cohort):
+        views[f"High against low {cohort.title(column)}"] = partial(high_and_low_activity, column)
+    if {LUMINAL, TNBC} <= groups and {"age", "stage"} <= set(cohort.variables):
+        views[RISK_VIEW] = partial(risk_groups_and_tnbc, model)
+    return views
+
+
+def _only(sample: Sample, *groups: str) -> Sample:
+    return sample.keeping(sample.rows["receptor_group"].isin(groups), f"Not {' or '.join(groups)}")

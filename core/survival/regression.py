@@ -1,0 +1,114 @@
+"""A multivariable Cox analysis of a cohort's columns."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from core.cohorts.selection import Sample, groups_of, is_continuous, is_numeric
+from core.survival.concordance import concordance
+from core.survival.cox import fit_cox
+from core.survival.kaplan_meier import Z95, Estimate
+from models.errors import UserError
+
+EVENTS_PER_TERM = 10
+
+
+class Term(BaseModel):
+    # Per unit of the column, as R reports them.
+    coef: float
+    se: float
+    p: float
+    # Per the step that the label names: [value, low, high].
+    label: str
+    hazard_ratio: Estimate
+    proportional_hazards_p: float
+
+
+class Regression(BaseModel):
+    endpoint: str
+    n: int
+    events: int
+    concordance: float | None
+    concordance_interval: tuple[float | None, float | None]
+    terms: dict[str, Term]
+    proportional_hazards_p: float
+    left_out: dict[str, int]
+    notes: list[str]
+
+
+def design_matrix(
+    sample: Sample, columns: Sequence[str]
+) -> tuple[pd.DataFrame, list[tuple[str, float]]]:
+    """A column per term, and each term's label and the step that its ratio is given for."""
+    terms: dict[str, np.ndarray] = {}
+    steps = []
+    for column in columns:
+        values, title = sample.rows[column], sample.cohort.title(column)
+        if values.nunique() < 2:
+            raise UserError(f"'{title}' is the same for all these patients. Leave it out.")
+        if is_numeric(values):
+            terms[column] = values.to_numpy(float)
+            # A ratio per unit of a compressed score looks enormous and means little.
+            spread = (f"per SD ({values.std():.3g})", values.std())
+            usual = spread if is_continuous(values) else ("per unit", 1.0)
+            unit, step = {"age": ("per 10 years", 10.0), "stage": ("per stage", 1.0)}.get(
+                column, usual
+            )
+            steps.append((f"{title}, {unit}", step))
+        else:
+            groups = groups_of(values)
+            reference = groups.value_counts().idxmax()
+            for level in groups.categories.drop(reference):
+                terms[f"{column}={level}"] = np.asarray(groups == level, float)
+                steps.append((f"{title}: {level} against {reference}", 1.0))
+    return pd.DataFrame(terms), steps
+
+
+def regress(
+    sample: Sample, endpoint: str, columns: Sequence[str], limit: float | None = None
+) -> tuple[Regression, Sample]:
+    if not columns:
+        raise UserError("Choose at least one variable.")
+    follow_up = sample.having(*columns).followed(endpoint, limit)
+    x, steps = design_matrix(follow_up.sample, list(dict.fromkeys(columns)))
+    fit = fit_cox(follow_up.months, follow_up.event, x.to_numpy(), list(x))
+    drifts, overall_drift = fit.proportional_hazards_p()
+    terms = {
+        name: Term(
+            coef=coef,
+            se=se,
+            p=p,
+            label=label,
+            hazard_ratio=Estimate(
+                *np.exp(step * (coef + Z95 * se * np.array([0, -1, 1]))).tolist()
+            ),
+            proportional_hazards_p=drift,
+        )
+        for name, coef, se, p, drift, (label, step) in zip(
+            x, fit.coef, fit.se, fit.p, drifts, steps, strict=True
+        )
+    }
+    events = int(follow_up.event.sum())
+    notes = [
+        f"{term.label}: the effect changes with time (p = {term.proportional_hazards_p:.2g}), "
+        "so its ratio is an average."
+        for term in terms.values()
+        if term.proportional_hazards_p < 0.05
+    ]
+    if events < EVENTS_PER_TERM * len(terms):
+        notes.append(f"{events} events are few for {len(terms)} terms: expect overfitting.")
+    index = concordance(follow_up.months, follow_up.event, x.to_numpy() @ fit.coef)
+    regression = Regression(
+        endpoint=endpoint,
+        n=len(x),
+        events=events,
+        concordance=index.value,
+        concordance_interval=(index.low, index.high),
+        terms=terms,
+        proportional_hazards_p=overall_drift,
+        left_out=follow_up.sample.left_out_counts,
+        notes=notes,
+    )
+    return regression, follow_up.sample

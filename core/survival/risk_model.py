@@ -1,0 +1,176 @@
+"""A frozen Cox model: enough to give one patient's absolute risk, and no patient's row."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from core.survival.kaplan_meier import Estimate, log_log_band
+from core.workspace import FORMAT_VERSION, Workspace
+from models.card import ModelName, ScoreSource
+from models.errors import UserError
+from models.registry import STARTER_FOLDER
+from models.roster import Roster
+from models.storage import read_document, write_atomically
+
+STARTER_RISK_FOLDER = STARTER_FOLDER / "risk"
+HORIZONS = (12, 36, 60, 120, 180)
+MIN_AT_RISK = 30
+# The ER paper's cut: the top tenth of the training cohort is high risk.
+HIGH_RISK_PERCENTILE = 90
+EVENTS = {
+    "os": "death from any cause",
+    "pfs": "progression",
+    "dss": "death from breast cancer",
+    "dfs": "recurrence",
+    "rfs": "relapse",
+}
+
+
+class Covariate(BaseModel):
+    # "age", "stage" or "activity".
+    name: str
+    coef: float
+    centre: float
+    low: float
+    high: float
+
+
+class Equation(BaseModel):
+    """The lists of baseline values run by whole months from 0."""
+
+    covariates: list[Covariate]
+    covariance: list[list[float]]
+    hazard: list[float]
+    hazard_variance: list[float]
+    hazard_drift: list[list[float]]
+    concordance: Estimate
+
+    def offsets(self, patients: pd.DataFrame) -> np.ndarray:
+        values = patients[[c.name for c in self.covariates]].to_numpy(float)
+        return values - [c.centre for c in self.covariates]
+
+    def log_hazard(self, patients: pd.DataFrame) -> np.ndarray:
+        return self.offsets(patients) @ [c.coef for c in self.covariates]
+
+    def survival(self, patient: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """One patient's curve with its 95% limits, by month, as R's survfit gives them."""
+        relative, hazard = np.exp(self.log_hazard(patient)[0]), np.array(self.hazard)
+        gradient = np.outer(hazard, self.offsets(patient)[0]) - self.hazard_drift
+        variance = self.hazard_variance + np.einsum(
+            "ti,ij,tj->t", gradient, self.covariance, gradient
+        )
+        survival = np.exp(-relative * hazard)
+        return survival, *log_log_band(survival, relative**2 * variance)
+
+
+class Activity(BaseModel):
+    """Where the activity covariate came from: an image model, or a measured column."""
+
+    column: str
+    source: ScoreSource | None
+    sd: float
+    # The same patients without it, and the likelihood-ratio p for adding it.
+    age_and_stage: Equation
+    added_p: float
+
+
+class CalibrationBin(BaseModel):
+    n: int
+    predicted: float
+    observed: Estimate
+
+
+class Validation(BaseModel):
+    cohort: str
+    endpoint: str
+    n: int
+    events: int
+    concordance: float | None
+    concordance_interval: tuple[float | None, float | None]
+    horizon: int | None
+    calibration: list[CalibrationBin]
+    risk_group_p: float | None
+    left_out: dict[str, int]
+
+
+class RiskModel(BaseModel):
+    format_version: int = FORMAT_VERSION
+    name: ModelName
+    endpoint: str
+    cohort: str
+    population: str
+    # Patients outside these get no estimate. Empty where the cohort did not say.
+    receptor_groups: list[str]
+    synthetic: bool = False
+    credit: str = ""
+    n: int
+    events: int
+    left_out: dict[str, int]
+    median_follow_up: float | None
+    equation: Equation
+    activity: Activity | None = None
+    # The training cohort, by month.
+    at_risk: list[int]
+    cohort_survival: list[float]
+    # Its log hazards at percentiles 0 to 100.
+    percentiles: list[float]
+    trained_on: Roster
+    validations: list[Validation] = []
+    # The model that answers for horizons beyond this one's follow-up.
+    long_term: str | None = None
+
+    @property
+    def last_month(self) -> int:
+        return sum(count >= MIN_AT_RISK for count in self.at_risk) - 1
+
+    @property
+    def horizons(self) -> list[int]:
+        """One year is offered only by a model that does not reach three."""
+        reached = [month for month in HORIZONS if month <= self.last_month]
+        return reached[1:] or reached
+
+    def is_high_risk(self, log_hazard: np.ndarray) -> np.ndarray:
+        return log_hazard > self.percentiles[HIGH_RISK_PERCENTILE] + 1e-9
+
+
+def risk_models(workspace: Workspace) -> dict[str, RiskModel]:
+    shipped = sorted(STARTER_RISK_FOLDER.glob("*.json"), reverse=True)
+    paths = [*shipped, *sorted(workspace.risk_models.glob("[!.]*.json"))]
+    return {path.stem: read_document(path, RiskModel) for path in paths}
+
+
+def find_risk_model(
+    workspace: Workspace, name: str | None, endpoint: str | None = None
+) -> RiskModel:
+    """By name, or else the first for the endpoint, which is a shipped one where there is one."""
+    models = risk_models(workspace)
+    if name is None:
+        for model in models.values():
+            if model.endpoint == (endpoint or "pfs") and not (model.activity or model.synthetic):
+                return model
+        endpoints = ", ".join(dict.fromkeys(model.endpoint for model in models.values()))
+        raise UserError(f"No risk model is for '{endpoint}'. Choose from: {endpoints}.")
+    if name not in models:
+        raise UserError(f"There is no risk model '{name}'. Choose from: {', '.join(models)}.")
+    if endpoint not in (None, models[name].endpoint):
+        raise UserError(f"'{name}' is for {models[name].endpoint}, not {endpoint}. Give only one.")
+    return models[name]
+
+
+def models_by_horizon(models: dict[str, RiskModel], name: str) -> dict[int, RiskModel]:
+    """The named model as far as it reaches, and its long-term twin beyond."""
+    chain = [models[other] for other in (models[name].long_term, name) if other in models]
+    return dict(sorted({month: model for model in chain for month in model.horizons}.items()))
+
+
+def save_risk_model(model: RiskModel, folder: Path) -> None:
+    write_atomically(folder / f"{model.name}.json", model.model_dump_json() + "\n")
+
+
+def add_risk_model(workspace: Workspace, model: RiskModel) -> None:
+    with workspace.lock():
+        if model.name in risk_models(workspace):
+            raise UserError(f"There is already a risk model '{model.name}'. Choose another name.")
+        save_risk_model(model, workspace.risk_models)

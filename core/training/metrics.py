@@ -1,0 +1,43 @@
+"""Measures of agreement, with intervals that respect what is and is not independent."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.stats import rankdata
+
+RESAMPLES = 1000
+
+
+def auc(truth: np.ndarray, score: np.ndarray) -> float:
+    positive = truth.astype(bool)
+    positives, negatives = positive.sum(), (~positive).sum()
+    if not (positives and negatives):
+        return np.nan
+    return (rankdata(score)[positive].mean() - (positives + 1) / 2) / negatives
+
+
+def residuals(values: np.ndarray, held_fixed: np.ndarray) -> np.ndarray:
+    design = np.column_stack([np.ones(len(values)), held_fixed])
+    return values - design @ np.linalg.lstsq(design, values, rcond=None)[0]
+
+
+def correlation(a: np.ndarray, b: np.ndarray, held_fixed: np.ndarray | None = None) -> float:
+    """Pearson's r; partial where `held_fixed` gives columns to remove from both sides."""
+    if held_fixed is not None:
+        a, b = residuals(a, held_fixed), residuals(b, held_fixed)
+    return float(np.corrcoef(a, b)[0, 1]) if np.ptp(a) and np.ptp(b) else np.nan
+
+
+def with_interval(
+    statistic: Callable[..., float], groups: np.ndarray, *columns: np.ndarray
+) -> tuple[float, tuple[float, float]]:
+    """The statistic and its 95% bootstrap interval, resampling whole groups (patients, blocks)."""
+    codes = np.unique(groups, return_inverse=True)[1]
+    members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    rng = np.random.default_rng(0)
+    values = []
+    for _ in range(RESAMPLES):
+        rows = np.concatenate([members[i] for i in rng.integers(len(members), size=len(members))])
+        values.append(statistic(*(column[rows] for column in columns)))
+    low, high = np.nanpercentile(values, [2.5, 97.5])
+    return round(float(statistic(*columns)), 4), (round(float(low), 4), round(float(high), 4))

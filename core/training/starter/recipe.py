@@ -1,0 +1,129 @@
+"""Trains the starter models: measured on held-out data first, then fitted on everything."""
+
+from pathlib import Path
+
+from core.progress import Progress, part_of
+from core.training.starter import mes_epi, tumour_checks
+from core.training.starter.fields import load_tumour_data
+from core.training.starter.practice_er import SLIDES, train_practice_er
+from core.training.starter.tumour import TRUNK, train_tumour
+from models.card import Measurement, ModelCard
+from models.registry import Head, Model, TrunkWeights
+
+# Versions of the trunk's recipe that were scored on the test images, this one included.
+VARIANTS_TRIED = 3
+_LICENCE = "Weights: Apache-2.0, fine-tuned from timm's ImageNet weights."
+
+
+def train_starters(folder: Path, steps: int, progress: Progress) -> list[Model]:
+    data = load_tumour_data(folder, tumour_checks.HELD_OUT_SITES)
+    trial = train_tumour(data, steps, part_of(progress, 0, 0.45))
+    final = train_tumour(load_tumour_data(folder, ()), steps, part_of(progress, 0.45, 0.9))
+    progress(0.9, "Measuring, and fitting the other heads")
+    return describe_starters(folder, trial, final)
+
+
+def describe_starters(
+    folder: Path, trial: tuple[TrunkWeights, Head], final: tuple[TrunkWeights, Head]
+) -> list[Model]:
+    trunk, tumour = final
+    tumour_results = [
+        *tumour_checks.on_held_out_sites(folder, *trial),
+        *tumour_checks.on_other_slides(folder, *trial, "sites A2 and OL held out"),
+        *tumour_checks.on_other_slides(folder, *final, "the shipped weights"),
+    ]
+    spots = mes_epi.load_spots(folder, trunk)
+    practice, practice_result = train_practice_er(trunk)
+    return [
+        Model(_tumour_card(tumour_results), trunk, tumour),
+        Model(
+            _mes_epi_card(mes_epi.on_held_out_patients(spots, tumour)),
+            trunk,
+            mes_epi.fit_mes_epi(spots),
+        ),
+        Model(_practice_card(practice_result), trunk, practice),
+    ]
+
+
+def _tumour_card(performance: list[Measurement]) -> ModelCard:
+    return ModelCard(
+        name="starter-tumour",
+        task="tumour",
+        summary=(
+            "Check it by eye: it can miss lobular carcinoma, and does not tell DCIS from invasion."
+        ),
+        trunk=TRUNK,
+        classes=("not tumour", "tumour"),
+        output="probability",
+        population=(
+            "Small fields from 99 ER-negative TCGA-BRCA patients, benign and malignant BreakHis "
+            "fields, tiles of non-tumour tissue, and tumour nuclei pasted into stroma."
+        ),
+        credit=(
+            "Data: NuCLS (Amgad et al. 2022, CC0), BreakHis (Spanhol et al. 2016, CC BY 4.0), "
+            "BreastHistoNet (Apache-2.0). Tested on BCSS (Amgad et al. 2019, CC0) and a Pathology "
+            "Atlas slide (MIT)."
+        ),
+        licence=_LICENCE,
+        performance=tuple(performance),
+        limits=(
+            "It misses some scattered lobular cells, and sparse ones most. Draw "
+            "such tumour by hand.",
+            "It was never shown DCIS or LCIS as such, and is likely to call both tumour.",
+            "It has seen few low-grade or ER-positive tumours, and no treated "
+            "tumour or lymph node.",
+            "Plasma cells and macrophages resemble lobular cells; how often it "
+            "confuses them is not known.",
+            f"{VARIANTS_TRIED} versions of the recipe were scored on these test images, and the "
+            "pasted cells were designed after looking at the biopsy. The figures are optimistic, "
+            "the biopsy's most. Its boxes are model-labelled.",
+        ),
+    )
+
+
+def _mes_epi_card(performance: list[Measurement]) -> ModelCard:
+    return ModelCard(
+        name="starter-mes-epi",
+        task="mes_epi",
+        summary=(
+            "Learnt from only two patients, both ER-negative: a map to explore, not a "
+            "patient's score."
+        ),
+        trunk=TRUNK,
+        classes=("Epi", "Mes"),
+        output="rank",
+        population=(
+            "The EMT score (Mak et al. 2016) of 100-micron spots on five frozen sections from two "
+            "HER2-positive, ER-negative patients."
+        ),
+        credit="Data: her2st (Andersson et al. 2021, CC BY 4.0).",
+        licence=_LICENCE,
+        performance=tuple(performance),
+        limits=(
+            "EMT markers largely reflect stroma, so Mes often means stroma-rich. The rows with the "
+            "tumour map held fixed show what it adds to that map.",
+            "It was never tested on paraffin sections or on ER-positive disease.",
+            "Intervals resample blocks of spots within one patient, so they say nothing of how "
+            "patients differ.",
+            f"One design of head was scored, on {VARIANTS_TRIED + 1} trunks.",
+        ),
+    )
+
+
+def _practice_card(performance: Measurement) -> ModelCard:
+    return ModelCard(
+        name="practice-er-activity",
+        task="er_activity",
+        summary="Finds a pattern planted in practice slides. It never runs on a real slide.",
+        trunk=TRUNK,
+        classes=("low", "high"),
+        output="rank",
+        synthetic=True,
+        population=(
+            f"{SLIDES} generated slides, in which activity shows as tubules and small nuclei."
+        ),
+        credit="Data: generated by ERLens.",
+        licence=_LICENCE,
+        performance=(performance,),
+        limits=("It says nothing about real ER activity.",),
+    )

@@ -1,0 +1,1 @@
+"""Networks, their cards, the registry and the runtime."""

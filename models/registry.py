@@ -1,0 +1,81 @@
+"""Models on disk. A model is a card and a head; heads on one trunk share its file."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+import numpy as np
+from safetensors import safe_open
+from safetensors.numpy import load_file, save
+
+from models.card import ModelCard, Trunk
+from models.storage import read_document, write_atomically
+
+STARTER_FOLDER = Path(__file__).parent / "starter"
+
+
+@dataclass(frozen=True, eq=False)
+class TrunkWeights:
+    spec: Trunk
+    tensors: dict[str, np.ndarray]
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.spec.model_dump_json().encode() + save(self.tensors)).hexdigest()
+
+
+@dataclass(frozen=True, eq=False)
+class Head:
+    weight: np.ndarray
+    bias: float
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        return features @ self.weight + self.bias
+
+    def tensors(self) -> dict[str, np.ndarray]:
+        weight = np.ascontiguousarray(self.weight, np.float32)
+        return {"weight": weight, "bias": np.array([self.bias], np.float32)}
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    card: ModelCard
+    trunk: TrunkWeights
+    head: Head
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes whenever the model's output would."""
+        return hashlib.sha256(self.trunk.digest.encode() + save(self.head.tensors())).hexdigest()
+
+
+def save_model(model: Model, folder: Path) -> None:
+    """The card goes last: a model without one is not listed."""
+    name = model.card.name
+    trunk_file = f"{model.trunk.digest[:16]}.safetensors"
+    write_atomically(folder / "trunks" / trunk_file, save(model.trunk.tensors))
+    write_atomically(
+        folder / f"{name}.safetensors", save(model.head.tensors(), {"trunk": trunk_file})
+    )
+    write_atomically(folder / f"{name}.json", model.card.model_dump_json(indent=2) + "\n")
+
+
+def load_models(folders: Iterable[Path]) -> dict[str, Model]:
+    paths = [path for folder in folders for path in sorted(folder.glob("[!.]*.json"))]
+    return {path.stem: _load_model(path, path.stat().st_mtime_ns) for path in paths}
+
+
+@lru_cache(maxsize=64)
+def _load_model(card_path: Path, modified: int) -> Model:
+    card = read_document(card_path, ModelCard)
+    with safe_open(card_path.with_suffix(".safetensors"), "numpy") as stored:
+        head = Head(stored.get_tensor("weight"), float(stored.get_tensor("bias")[0]))
+        trunk_path = card_path.parent / "trunks" / stored.metadata()["trunk"]
+    return Model(card, _load_trunk(trunk_path, card.trunk), head)
+
+
+@lru_cache(maxsize=8)
+def _load_trunk(path: Path, spec: Trunk) -> TrunkWeights:
+    return TrunkWeights(spec, load_file(path))

@@ -1,0 +1,49 @@
+"""Files that are whole or absent, and JSON documents that carry a format version."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel
+
+from models.errors import UserError
+
+Document = TypeVar("Document", bound=BaseModel)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a path to write, which takes the place of `path` only if the block finishes."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}.part{path.suffix}")
+    try:
+        yield partial
+        with partial.open("r+b") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, content: bytes | str) -> None:
+    with replacing(path) as partial:
+        partial.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def read_document(path: Path, kind: type[Document]) -> Document:
+    return parse_document(path.read_bytes(), kind, path.name)
+
+
+def parse_document(text: bytes | str, kind: type[Document], source: str) -> Document:
+    try:
+        fields = dict(json.loads(text))
+        version = kind.model_fields.get("format_version")
+        if version and fields.get("format_version", 0) > version.default:
+            raise UserError(f"{source} was written by a newer ERLens. Upgrade ERLens to open it.")
+        return kind.model_validate(fields)
+    except (ValueError, TypeError) as error:
+        raise UserError(f"{source} is damaged. Restore it from a backup, or delete it.") from error

@@ -1,0 +1,40 @@
+"""A cohort's survival."""
+
+import streamlit as st
+
+from core.workspace import Workspace
+from pages.cohort_views import (
+    characteristics,
+    cox,
+    cutpoint,
+    importing,
+    patients,
+    scatter,
+    survival,
+)
+from pages.widgets.cohort_picker import pick_cohort
+from pages.widgets.tabs import show_tabs
+
+workspace = Workspace()
+if st.session_state.get("importing"):
+    importing.show(workspace)
+    st.stop()
+
+with st.container(horizontal=True, vertical_alignment="bottom"):
+    selection = pick_cohort(workspace)
+    st.space("stretch")
+    st.button(
+        "Import a cohort",
+        icon=":material/upload:",
+        on_click=st.session_state.update,
+        args=({"importing": True},),
+    )
+views = {
+    "Survival": survival.show,
+    "Best cut-point": cutpoint.show,
+    "Cox model": cox.show,
+    "Characteristics": characteristics.show,
+    "Scatter": scatter.show,
+    "Patients": patients.show,
+}
+show_tabs("cohort tab", views, selection)

@@ -1,0 +1,35 @@
+"""The table of characteristics by group."""
+
+import streamlit as st
+
+from core.cohorts.characteristics import characteristics
+from core.cohorts.selection import groups_of
+from core.reports.survival_tables import characteristics_table
+from pages.cohort_views.grouping import pick_grouping
+from pages.widgets.cohort_picker import Selection
+from pages.widgets.downloads import show_left_out, show_table
+
+
+def show(selection: Selection) -> None:
+    cohort = selection.cohort
+    with st.container(horizontal=True):
+        column, split = pick_grouping(selection)
+        columns = st.multiselect(
+            "Describe",
+            cohort.variables,
+            cohort.variables[:5],
+            cohort.title,
+            key=selection.key("describe"),
+            persist_state="session",
+        )
+    columns = [described for described in columns if described != column]
+    if not (column and columns):
+        st.info("Choose a column to group by, and others to describe.")
+        return
+    sample = selection.sample().having(column)
+    groups = groups_of(sample.rows[column], split)
+    show_table(
+        characteristics_table(characteristics(sample, groups, columns), groups), "characteristics"
+    )
+    st.caption("The p-values are not adjusted for the number of rows.")
+    show_left_out(sample, "characteristics")

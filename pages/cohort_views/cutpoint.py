@@ -1,0 +1,52 @@
+"""The search for a marker's best cut-point."""
+
+import streamlit as st
+
+from core.cohorts.selection import Split
+from core.reports.survival_figures import cutpoint_figure, kaplan_meier_figure
+from core.reports.survival_tables import profile_table
+from core.reports.wording import p_phrase
+from core.survival.comparison import compare_by
+from core.survival.cutpoint import search_column
+from pages.widgets.cohort_picker import Selection
+from pages.widgets.downloads import csv_button, show_figure, show_left_out
+from pages.widgets.text import literal
+
+
+def show(selection: Selection) -> None:
+    cohort, endpoint, sample = selection.cohort, selection.required_endpoint(), selection.sample()
+    column = st.selectbox(
+        "Marker",
+        cohort.numbers,
+        format_func=cohort.title,
+        key=selection.key("marker"),
+        persist_state="session",
+        width=300,
+    )
+    if column is None:
+        st.info("This cohort has no numeric column to split.")
+        return
+    bar = st.empty()
+
+    def progress(fraction: float, message: str) -> None:
+        bar.progress(fraction, message)
+
+    search, follow_up = search_column(sample, endpoint, column, selection.limit, progress=progress)
+    bar.empty()
+    corrected = f"Corrected {p_phrase(search.corrected_p)}"
+    st.subheader(literal(f"{corrected}, for the best cut at {search.cut:.4g}"), anchor=False)
+    st.caption(
+        f"{len(search.cuts)} cuts between quantiles 0.1 and 0.9 were tried, and "
+        "the same search was "
+        f"run on {len(search.shuffled_best):,} shuffles. Taken alone the best cut would have "
+        f"{p_phrase(search.uncorrected_p)}, which overstates the evidence, as does the gap "
+        "between the curves."
+    )
+    comparison = compare_by(sample, endpoint, column, Split("value", search.cut), selection.limit)
+    left, right = st.columns(2, gap="medium")
+    with left:
+        show_figure(cutpoint_figure(search, cohort.title(column)), "cut-points")
+        csv_button("Every cut as CSV", profile_table(search), "cut-points")
+    with right:
+        show_figure(kaplan_meier_figure(comparison, corrected), "best-cut")
+    show_left_out(follow_up.sample, "cut-point")

@@ -1,0 +1,161 @@
+"""Import: files in, columns matched, doubts settled, and the result seen before it is kept."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from core.cohorts.cohort import Cohort, save_cohort, stored_cohort
+from core.cohorts.columns import Question
+from core.cohorts.fields import FIELD_TITLES
+from core.cohorts.joining import Choices, join, open_questions, read_parts
+from core.cohorts.patients import CLINICAL_COLUMNS, PatientTable
+from core.cohorts.tables import Table, read_files
+from core.cohorts.vocabulary import ENDPOINTS
+from core.reports.survival_tables import remarks_table
+from core.workspace import Workspace
+from pages.widgets.downloads import csv_button
+from pages.widgets.text import explained, literal
+
+HER2_RULES = {"ish": "ISH decides where present", "ihc": "IHC alone"}
+
+
+def show(workspace: Workspace) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.title("Import a cohort")
+        st.button("Back", on_click=st.session_state.update, args=({"importing": False},))
+    uploads = st.file_uploader(
+        "CSV, text or Excel tables as you saved or downloaded them. Several are "
+        "joined on the patient.",
+        accept_multiple_files=True,
+    )
+    if not uploads:
+        return
+    # Corrections and answers belong to these files, not to the next ones of the same name.
+    draft = st.session_state.setdefault(
+        " ".join(upload.file_id for upload in uploads), {"columns": {}, "answers": {}, "sheets": {}}
+    )
+    if "parts" not in draft:
+        with st.spinner("Reading the files"):
+            files = [
+                (file.name, file.getvalue(), draft["sheets"].get(file.name, "")) for file in uploads
+            ]
+            draft["parts"] = read_parts(
+                read_files(files), Choices(draft["columns"], draft["answers"])
+            )
+    parts: list[PatientTable] = draft["parts"]
+    for part in parts:
+        _show_matches(part, draft)
+        for question in part.reader.questions.values():
+            _ask(question, draft)
+    if open_questions(parts):
+        return
+    with explained():
+        _show_result(workspace, parts, Path(uploads[0].name).stem)
+
+
+def show_remarks(cohort: Cohort) -> None:
+    rows, values = len(cohort.about.left_out), len(cohort.about.unused_values)
+    if rows or values:
+        remarks = remarks_table(cohort)
+        with st.expander(f"{rows:,} rows left out and {values:,} values not used"):
+            counts = remarks.value_counts(["What", "Reason", "Column"], sort=False)
+            st.dataframe(counts.rename("Count").reset_index(), hide_index=True)
+            csv_button("Each of them as CSV", remarks, "not-imported")
+
+
+def _remember(draft: dict, place: dict, name: str, key: str) -> None:
+    value = st.session_state[key]
+    place[name] = [value] if place is draft["answers"] and isinstance(value, str) else value or ""
+    draft.pop("parts", None)
+
+
+def _show_matches(part: PatientTable, draft: dict) -> None:
+    table: Table = part.reader.table
+    title = f"{table.name}: {len(table.cells):,} rows, {len(part.matched)} columns recognised"
+    with st.expander(literal(title), key=f"matches {table.name}", icon=":material/table:"):
+        if len(table.sheets) > 1:
+            key = f"sheet {table.name}"
+            st.selectbox(
+                "Sheet",
+                table.sheets,
+                table.sheets.index(table.sheet),
+                key=key,
+                on_change=_remember,
+                args=(draft, draft["sheets"], table.name, key),
+            )
+        st.dataframe(table.cells.head(4), hide_index=True)
+        corrections = draft["columns"].setdefault(table.name, {})
+        others = [
+            field for field in FIELD_TITLES if field not in part.matched or field in corrections
+        ]
+        grid = st.grid(4)
+        added = st.multiselect(
+            "Match more fields",
+            others,
+            format_func=FIELD_TITLES.__getitem__,
+            key=f"more {table.name}",
+        )
+        columns = ["", *table.cells]
+        for field in dict.fromkeys([*part.matched, *corrections, *added]):
+            current = part.matched.get(field, "")
+            key = f"match {table.name} {field} {current}"
+            grid.selectbox(
+                FIELD_TITLES[field],
+                columns,
+                columns.index(current),
+                lambda name: name or "(none)",
+                key=key,
+                on_change=_remember,
+                args=(draft, corrections, field, key),
+            )
+
+
+def _ask(question: Question, draft: dict) -> None:
+    key = f"answer {id(draft)} {question.key}"
+    with st.container(border=True):
+        st.pills(
+            f":material/help: **{literal(question.text)}**",
+            question.options,
+            selection_mode="multi" if question.several else "single",  # type: ignore[arg-type]
+            format_func=literal,
+            key=key,
+            on_change=_remember,
+            args=(draft, draft["answers"], question.key, key),
+        )
+
+
+def _show_result(workspace: Workspace, parts: list[PatientTable], suggested: str) -> None:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        name = st.text_input("Name", suggested, width=300)
+        her2 = "ish"
+        if any("her2_ish" in part.matched for part in parts):
+            her2 = st.selectbox("HER2", HER2_RULES, format_func=HER2_RULES.__getitem__, width=260)
+        cohort = join(name, parts, her2)  # type: ignore[arg-type]
+        exists = stored_cohort(workspace, name) is not None
+        replace = exists and st.checkbox("Replace the cohort of this name")
+        st.button(
+            "Import",
+            type="primary",
+            disabled=not name.strip() or exists and not replace,
+            on_click=_keep,
+            args=(workspace, cohort, replace),
+        )
+    patients = cohort.patients
+    outcomes = [
+        f"{ENDPOINTS[e].lower()} ({patients[f'{e}_event'].sum():,.0f} events)"
+        for e in cohort.endpoints
+    ]
+    st.write(f"**{len(patients):,} patients**, with {', '.join(outcomes) or 'no survival data'}.")
+    if not outcomes:
+        st.info("No time and status were recognised. Open the file above to match them.")
+    show_remarks(cohort)
+    preview = patients.columns.intersection(
+        ["patient", "receptor_group", *CLINICAL_COLUMNS], sort=False
+    )
+    st.dataframe(patients[preview].head(8), hide_index=True, placeholder="")
+
+
+def _keep(workspace: Workspace, cohort: Cohort, replace: bool) -> None:
+    with explained():
+        save_cohort(workspace, cohort, replace)
+        st.session_state.update(importing=False, cohort=cohort.about.name)

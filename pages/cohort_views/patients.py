@@ -1,0 +1,34 @@
+"""The cohort's rows, and what its import left out."""
+
+import streamlit as st
+
+from core.cohorts.cohort import delete_cohort, stored_names
+from pages.cohort_views.importing import show_remarks
+from pages.widgets.cohort_picker import Selection
+from pages.widgets.downloads import csv_button
+from pages.widgets.text import literal
+
+MAX_ROWS_SHOWN = 3000
+
+
+def show(selection: Selection) -> None:
+    cohort, rows = selection.cohort, selection.sample().rows
+    shown = f" The first {MAX_ROWS_SHOWN:,} are shown." * (len(rows) > MAX_ROWS_SHOWN)
+    st.caption(literal(f"{len(rows):,} patients from {cohort.about.source}.{shown}"))
+    st.dataframe(
+        rows.head(MAX_ROWS_SHOWN),
+        hide_index=True,
+        placeholder="",
+        column_config=cohort.about.titles,
+    )
+    csv_button("All rows as CSV", rows, "patients")
+    show_remarks(cohort)
+    if cohort.about.name in stored_names(selection.workspace):
+        with st.popover("Delete this cohort", icon=":material/delete:"):
+            st.write("It cannot be undone. The files that it came from are not touched.")
+            st.button(
+                "Delete",
+                type="primary",
+                on_click=delete_cohort,
+                args=(selection.workspace, cohort.about.name),
+            )

@@ -1,0 +1,48 @@
+"""Two numbers against each other."""
+
+import streamlit as st
+
+from core.cohorts.characteristics import correlate
+from core.cohorts.selection import groups_of
+from core.reports.survival_figures import scatter_figure
+from core.reports.wording import correlation_sentence
+from pages.widgets.cohort_picker import Selection
+from pages.widgets.downloads import show_figure, show_left_out
+from pages.widgets.text import literal
+
+
+def show(selection: Selection) -> None:
+    cohort = selection.cohort
+    if len(cohort.numbers) < 2:
+        st.info("A scatter plot needs two numeric columns, and this cohort has fewer.")
+        return
+    with st.container(horizontal=True):
+        x, y = (
+            st.selectbox(
+                name,
+                cohort.numbers,
+                index,
+                cohort.title,
+                key=selection.key(name),
+                persist_state="session",
+            )
+            for index, name in enumerate(("Across", "Up"))
+        )
+        colour = st.selectbox(
+            "Colour by",
+            cohort.variables,
+            None,
+            cohort.title,
+            key=selection.key("colour"),
+            placeholder="Nothing",
+        )
+    show_scatter(selection, x, y, colour)
+
+
+def show_scatter(selection: Selection, x: str, y: str, colour: str | None) -> None:
+    sample = selection.sample().having(x, y, *([colour] if colour else []))
+    rows, title = sample.rows, selection.cohort.title
+    st.write(literal(correlation_sentence(correlate(rows[x], rows[y]))))
+    groups = groups_of(rows[colour]) if colour else None
+    show_figure(scatter_figure(rows[x], rows[y], groups, (title(x), title(y))), "scatter")
+    show_left_out(sample, "scatter")

@@ -1,0 +1,51 @@
+"""Kaplan-Meier curves."""
+
+import streamlit as st
+
+from core.reports.survival_figures import kaplan_meier_figure
+from core.reports.survival_tables import groups_table, pairwise_table
+from core.survival.comparison import compare_by
+from core.survival.paper_views import RISK_VIEW, available_views
+from core.survival.risk_model import risk_models
+from pages.cohort_views.grouping import pick_grouping
+from pages.widgets.cohort_picker import Selection
+from pages.widgets.downloads import show_figure, show_left_out, show_table
+from pages.widgets.text import literal, show_notes
+
+
+def show(selection: Selection) -> None:
+    endpoint, sample = selection.required_endpoint(), selection.sample()
+    models = risk_models(selection.workspace)
+    model = models.get(st.session_state.get("view model", ""), next(iter(models.values())))
+    views = available_views(selection.cohort, model)
+    view_key = selection.key("view")
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        column, split = pick_grouping(selection, disabled=st.session_state.get(view_key) in views)
+        view = (
+            st.pills(
+                "Or one of the ER paper's comparisons", views, format_func=literal, key=view_key
+            )
+            if views
+            else None
+        )
+        if view == RISK_VIEW:
+            st.selectbox("Risk model", models, key="view model", width=200)
+    if view:
+        comparison = views[view](sample, endpoint, selection.limit)
+    else:
+        comparison = compare_by(sample, endpoint, column, split, selection.limit)
+    summary = comparison.summary
+    show_figure(kaplan_meier_figure(comparison), "kaplan-meier")
+    show_notes(summary.notes)
+    show_table(groups_table(summary), "groups")
+    if len(summary.pairwise) > 1:
+        with st.expander("Each pair of groups", type="compact"):
+            show_table(pairwise_table(summary), "pairs")
+    show_left_out(comparison.sample, "survival")
+    st.caption(
+        literal(
+            f"{summary.n:,} patients, {summary.events:,} events. Bands and brackets "
+            "are 95% intervals. "
+            f"Source: {selection.cohort.about.source}."
+        )
+    )

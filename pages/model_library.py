@@ -1,0 +1,79 @@
+"""The models, what each can tell, and which are in use."""
+
+from functools import partial
+
+import streamlit as st
+
+from core.analysis.active_models import activate, active_models, import_model, library
+from core.survival.risk_model import EVENTS, risk_models
+from core.workspace import Workspace
+from models.card import TASK_TITLES, TASKS
+from models.exchange import SUFFIX, pack
+from models.registry import Model
+from pages.widgets.model_card import evidence_badges, show_card, show_risk_card
+from pages.widgets.text import explained, literal
+
+
+def show_model(model: Model) -> None:
+    card = model.card
+    in_use = active_models(workspace, card.synthetic).get(card.task) is model
+    with st.container(border=True, gap="xsmall"):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.markdown(f"**{literal(card.name)}**", width="content")
+            evidence_badges(card)
+            st.space("stretch")
+            if in_use:
+                st.badge(
+                    "In use for practice slides" if card.synthetic else "In use",
+                    icon=":material/check:",
+                    color="primary",
+                )
+            elif card.evidence != "failed":
+                st.button(
+                    "Use", key=f"use {card.name}", on_click=activate, args=(workspace, card.name)
+                )
+            st.download_button(
+                "Export",
+                partial(pack, model),
+                card.name + SUFFIX,
+                key=f"export {card.name}",
+                on_click="ignore",
+                type="tertiary",
+            )
+        st.write(literal(card.summary))
+        with st.expander("How it was trained and tested", type="compact"):
+            show_card(card)
+
+
+workspace = Workspace()
+with st.container(horizontal=True, vertical_alignment="center"):
+    st.title("Models")
+    with st.popover("Import a model", icon=":material/upload:"), st.form("import", border=False):
+        file = st.file_uploader("A model exported from ERLens", [SUFFIX])
+        name = st.text_input("Name", placeholder="Keep its own")
+        if st.form_submit_button("Import", type="primary") and file:
+            with explained():
+                imported = import_model(workspace, file.name, file.getvalue(), name)
+                st.success(literal(f"Imported {imported.name}. Choose Use to make it active."))
+
+models = library(workspace).values()
+for task in TASKS:
+    st.subheader(TASK_TITLES[task], anchor=False)
+    if task not in active_models(workspace, synthetic=False):
+        st.info(
+            "No model for real slides is installed: it has to learn from slides with matched RNA, "
+            "and the paper published no weights. Import one above."
+        )
+    for model in models:
+        if model.card.task == task:
+            show_model(model)
+
+st.subheader("Risk", anchor=False)
+for risk_model in risk_models(workspace).values():
+    marked = " (synthetic)" * risk_model.synthetic
+    with st.expander(
+        literal(
+            f"{risk_model.name}: {EVENTS[risk_model.endpoint]} in {risk_model.population}{marked}"
+        )
+    ):
+        show_risk_card(risk_model)

@@ -1,0 +1,41 @@
+"""Test a frozen risk model on another cohort."""
+
+import streamlit as st
+
+from core.reports.risk_figures import calibration_figure
+from core.reports.survival_figures import kaplan_meier_figure
+from core.reports.wording import validation_sentence
+from core.survival.risk_fitting import validate
+from core.survival.risk_model import risk_models
+from core.workspace import Workspace
+from pages.widgets.cohort_picker import pick_cohort
+from pages.widgets.downloads import show_figure, show_left_out
+from pages.widgets.text import literal, show_notes
+
+
+def show(workspace: Workspace) -> None:
+    models = risk_models(workspace)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        name = st.selectbox(
+            "Risk model", models, key="validated model", persist_state="session", width=220
+        )
+        selection = pick_cohort(workspace, with_endpoint=False, with_limit=False)
+    if not {"age", "stage"} <= set(selection.cohort.variables):
+        st.info("This cohort lacks age or stage. Import one that has both, on the Cohort page.")
+        return
+    result, by_group = validate(models[name], selection.sample())
+    st.subheader(literal(validation_sentence(result)), anchor=False)
+    st.caption(
+        "The C-index is how often the patient with the higher risk has the event "
+        "first; 0.5 is chance."
+    )
+    left, right = st.columns(2, gap="medium")
+    with left:
+        if result.calibration:
+            show_figure(calibration_figure(result), "calibration")
+        else:
+            st.info("Too few patients were followed for a year to check calibration.")
+    with right:
+        show_figure(kaplan_meier_figure(by_group), "risk-groups")
+        show_notes(by_group.summary.notes)
+    show_left_out(by_group.sample, "validation")

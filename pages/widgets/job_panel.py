@@ -1,0 +1,30 @@
+"""Progress of a background job."""
+
+import streamlit as st
+
+from core import jobs
+from core.workspace import Workspace
+from pages.widgets.text import literal
+
+
+@st.fragment(run_every=0.4)
+def watch(workspace: Workspace, key: str) -> None:
+    """Redraws the whole page when the job ends."""
+    job = jobs.find(workspace, key)
+    if job is None or not job.active:
+        st.rerun()
+    message = {"queued": "Waiting to start", "cancelling": "Stopping"}.get(job.state, job.message)
+    st.progress(job.fraction, literal(message))
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.button("Cancel", key=f"cancel {key}", on_click=jobs.cancel, args=(workspace, key))
+        if (left := job.seconds_left) is not None:
+            st.caption(
+                f"About {left:.0f} s left" if left < 90 else f"About {left / 60:.0f} min left"
+            )
+
+
+def show_ending(job: jobs.Job | None) -> None:
+    if job and job.state == "failed":
+        st.warning(literal(job.message))
+    elif job and job.state == "cancelled":
+        st.info("Cancelled.")

@@ -1,0 +1,56 @@
+"""Where a number comes from: an image model's card, and a risk model's."""
+
+import pandas as pd
+import streamlit as st
+
+from core.reports.wording import p_phrase, validation_sentence, with_limits
+from core.survival.kaplan_meier import Estimate
+from core.survival.risk_model import RiskModel
+from models.card import EVIDENCE_MEANINGS, ModelCard
+from pages.widgets.text import literal, synthetic_badge
+
+
+def evidence_badges(card: ModelCard) -> None:
+    colours = {"failed": "red", "map-only": "gray", "patient": "green"}
+    st.badge(card.evidence, color=colours[card.evidence], help=EVIDENCE_MEANINGS[card.evidence])  # type: ignore[arg-type]
+    if card.synthetic:
+        synthetic_badge()
+
+
+def show_card(card: ModelCard) -> None:
+    st.markdown(f"**Evidence: {card.evidence}.** {EVIDENCE_MEANINGS[card.evidence]}")
+    st.markdown(f"**Learnt from:** {literal(card.population)}")
+    rows = [
+        (
+            literal(m.what),
+            literal(f"{m.metric} {with_limits(Estimate(m.value, *(m.interval or (None, None))))}"),
+            literal(f"{m.n:,} {m.unit}"),
+        )
+        for m in card.performance
+    ]
+    st.table(pd.DataFrame(rows, columns=["Tested on", "Result (95% CI)", "Size"]), hide_index=True)
+    st.markdown("\n".join(f"- {literal(limit)}" for limit in card.limits))
+    st.caption(literal(f"{card.name}, on {card.trunk.architecture}. {card.credit} {card.licence}"))
+
+
+def show_risk_card(model: RiskModel) -> None:
+    follow_up = (
+        f", median follow-up {model.median_follow_up:.0f} months" if model.median_follow_up else ""
+    )
+    lines = [
+        f"Cox model '{model.name}' on {model.n:,} {model.population}: {model.events:,} "
+        f"events{follow_up}.",
+        f"C-index {with_limits(model.equation.concordance)} on those same patients, "
+        "where 0.5 is chance.",
+        *(f"Tested elsewhere: {validation_sentence(test)}" for test in model.validations),
+        f"It answers up to month {model.last_month}; after that fewer than 30 "
+        "patients were followed.",
+    ]
+    if added := model.activity:
+        lines.append(
+            f"Age and stage alone: C-index {with_limits(added.age_and_stage.concordance)}. "
+            f"Adding {added.column}: likelihood-ratio {p_phrase(added.added_p)}."
+        )
+    st.markdown("\n".join(f"- {literal(line)}" for line in lines))
+    if model.credit:
+        st.caption(literal(f"Data: {model.credit}"))

@@ -1,0 +1,1 @@
+"""The slide viewer: OpenSeadragon in a component, fed by routes on the app's own port."""

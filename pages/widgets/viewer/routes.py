@@ -1,0 +1,91 @@
+"""What the viewer fetches. A URL holds an opaque id, never a path or a name."""
+
+import secrets
+from collections.abc import Callable
+from functools import cache, lru_cache
+from pathlib import Path
+
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from core.analysis.layers import cell_bytes, tissue_png
+from core.analysis.practice import practice_slide
+from core.analysis.records import SlideRecord, load_record, open_slide
+from core.analysis.stored import Analysis, load_analysis
+from core.slides.deepzoom import thumbnail_jpeg, tile_jpeg
+from core.slides.slide import Slide
+from core.workspace import Workspace
+from models.errors import UserError
+
+_thumbnails: dict[str, tuple[Path, int]] = {}
+
+
+def thumbnail_url(path: Path) -> str:
+    return f"/thumbnails/{_token(path, path.stat().st_mtime_ns)}.jpg"
+
+
+@cache
+def _token(path: Path, modified: int) -> str:
+    token = secrets.token_hex(16)
+    _thumbnails[token] = (path, modified)
+    return token
+
+
+@lru_cache(maxsize=512)
+def _thumbnail_of(path: Path, modified: int) -> bytes:
+    return thumbnail_jpeg(Slide.open(path))
+
+
+def _thumbnail(workspace: Workspace, token: str) -> bytes | None:
+    return _thumbnail_of(*_thumbnails[token]) if token in _thumbnails else None
+
+
+def _practice(workspace: Workspace) -> bytes:
+    return thumbnail_jpeg(Slide.open(practice_slide(workspace)), 1200)
+
+
+def _tile(workspace: Workspace, slide: str, level: int, column: int, row: int) -> bytes | None:
+    return tile_jpeg(open_slide(load_record(workspace, slide)), level, column, row)
+
+
+def _cells(workspace: Workspace, slide: str, key: str) -> bytes:
+    record = load_record(workspace, slide)
+    return cell_bytes(_analysis(workspace, record, key), record.regions)
+
+
+def _tissue(workspace: Workspace, slide: str, key: str) -> bytes:
+    return tissue_png(_analysis(workspace, load_record(workspace, slide), key))
+
+
+def _analysis(workspace: Workspace, record: SlideRecord, key: str) -> Analysis:
+    path = workspace.slides / record.id / f"{key}.npz"
+    if not (key.isalnum() and path.exists()):
+        raise UserError("There is no such analysis.")
+    return load_analysis(path)
+
+
+def _route(path: str, produce: Callable[..., bytes | None], media_type: str) -> Route:
+    # Not async, so that Starlette runs it in a thread.
+    def respond(request: Request) -> Response:
+        try:
+            content = produce(Workspace(), **request.path_params)
+        except (UserError, OSError):
+            content = None
+        # A patient's pictures are not left in the browser's disk cache.
+        return Response(
+            content, 404 if content is None else 200, {"Cache-Control": "no-store"}, media_type
+        )
+
+    return Route(path, respond)
+
+
+ROUTES = [
+    _route("/slides/{slide}/tiles/{level:int}/{column:int}_{row:int}.jpg", _tile, "image/jpeg"),
+    _route("/slides/{slide}/maps/{key}/cells", _cells, "application/octet-stream"),
+    _route("/slides/{slide}/maps/{key}/tissue.png", _tissue, "image/png"),
+    _route("/thumbnails/{token}.jpg", _thumbnail, "image/jpeg"),
+    _route("/practice.jpg", _practice, "image/jpeg"),
+    Mount("/viewer", StaticFiles(directory=Path(__file__).with_name("static"))),
+]

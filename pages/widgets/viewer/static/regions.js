@@ -1,0 +1,77 @@
+// Drawing and erasing regions. Points are level-0 pixels.
+
+const COLOURS = { tumour: "#e8007d", exclude: "#1c2733" };
+const MIN_SCREEN_PIXELS = 8;
+
+function outline({ points, holes = [] }) {
+  const path = new Path2D();
+  for (const ring of [points, ...holes]) {
+    ring.forEach(([x, y], index) => (index ? path.lineTo(x, y) : path.moveTo(x, y)));
+    path.closePath();
+  }
+  return path;
+}
+
+export class Regions {
+  list = [];
+  tool = null;
+  sketch = null;
+
+  constructor(view) {
+    const at = (event) => {
+      const { x, y } = view.toSlide(event.position);
+      return [Math.round(x), Math.round(y)];
+    };
+    view.osd.addHandler("canvas-press", (event) => {
+      if (this.tool in COLOURS) this.sketch = { kind: this.tool, points: [at(event)] };
+    });
+    view.osd.addHandler("canvas-drag", (event) => {
+      if (!this.sketch) return;
+      event.preventDefaultAction = true;
+      const [[x0, y0]] = this.sketch.points;
+      const [x, y] = at(event);
+      if (event.shift) this.sketch.points = [[x0, y0], [x, y0], [x, y], [x0, y]];
+      else this.sketch.points.push([x, y]);
+      view.draw();
+    });
+    view.osd.addHandler("canvas-release", () => {
+      const sketch = this.sketch;
+      if (!sketch) return;
+      this.sketch = null;
+      const spans = [0, 1].map((axis) => {
+        const values = sketch.points.map((point) => point[axis]);
+        return (Math.max(...values) - Math.min(...values)) * view.scale;
+      });
+      if (sketch.points.length > 2 && Math.min(...spans) > MIN_SCREEN_PIXELS) {
+        this.list.push(sketch);
+        view.send({ add: [sketch] });
+        view.chooseTool(null);
+      }
+      view.draw();
+    });
+    view.osd.addHandler("canvas-click", (event) => {
+      if (this.tool !== "erase" || !event.quick) return;
+      const probe = new OffscreenCanvas(1, 1).getContext("2d");
+      const hit = this.list.findLast((region) => probe.isPointInPath(outline(region), ...at(event)));
+      if (!hit) return;
+      this.list = this.list.filter((region) => region !== hit);
+      view.send({ remove: [hit] });
+      view.chooseTool(null);
+    });
+  }
+
+  draw(context, scale) {
+    context.lineJoin = "round";
+    for (const region of this.sketch ? [...this.list, this.sketch] : this.list) {
+      const path = outline(region);
+      if (region.kind === "exclude") {
+        context.fillStyle = "rgb(28 39 51 / 35%)";
+        context.fill(path, "evenodd");
+      }
+      for (const [colour, width] of [["#fff", 5], [COLOURS[region.kind], 2.5]]) {
+        Object.assign(context, { strokeStyle: colour, lineWidth: width / scale });
+        context.stroke(path);
+      }
+    }
+  }
+}

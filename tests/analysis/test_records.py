@@ -1,0 +1,81 @@
+import shutil
+
+import pytest
+
+from core.analysis import analyse
+from core.analysis.active_models import active_models
+from core.analysis.analyse import stored_or_analysed
+from core.analysis.records import add_slide, add_upload, load_record, open_slide
+from core.analysis.slide_scores import edit_regions
+from core.cohorts.cohort import save_cohort
+from core.cohorts.library import open_cohort
+from core.cohorts.selection import Sample
+from core.survival.risk_fitting import fit_risk_model
+from core.workspace import Workspace
+from models.errors import UserError
+from tests.analysis.test_scoring import box
+from tests.cohorts.support import imported
+
+
+@pytest.fixture
+def analysed(workspace, practice, tmp_path):
+    record = add_slide(workspace, shutil.copyfile(practice, tmp_path / "p1.tiff"))
+    stored_or_analysed(workspace, record, active_models(workspace, True))
+    return load_record(workspace, record.id)
+
+
+def test_a_moved_slide_keeps_its_result(workspace, analysed, tmp_path, monkeypatch):
+    (tmp_path / "p1.tiff").rename(tmp_path / "moved.tiff")
+    with pytest.raises(UserError, match="no longer in"):
+        open_slide(analysed)
+    monkeypatch.delattr(analyse, "analyse_slide")
+    moved = add_slide(workspace, tmp_path / "moved.tiff")
+    assert stored_or_analysed(workspace, moved, active_models(workspace, True)).maps.logits
+
+
+def test_a_replaced_slide_never_shows_the_old_result(workspace, analysed, tmp_path):
+    with (tmp_path / "p1.tiff").open("ab") as file:
+        file.write(b"changed")
+    with pytest.raises(UserError, match="replaced"):
+        stored_or_analysed(workspace, analysed, active_models(workspace, True))
+    assert add_slide(workspace, tmp_path / "p1.tiff").scores == []
+
+
+def test_scores_follow_the_regions(workspace, analysed):
+    half = box("exclude", 0, 0, 1500, 3072)
+    edit_regions(workspace, analysed.id, add=[half])
+    assert load_record(workspace, analysed.id).scores[0].value != analysed.scores[0].value
+    edit_regions(workspace, analysed.id, remove=[half])
+    assert load_record(workspace, analysed.id).scores == analysed.scores
+
+
+def test_scores_join_a_cohort_with_their_evidence(workspace, analysed):
+    cohort = imported("patient,age,stage,os_months,os_status\nP1,50,1,3,1\nP2,60,2,4,0\n")
+    save_cohort(workspace, cohort)
+    assert open_cohort(workspace, "test").about.scores == {}, (
+        "a synthetic slide joined real patients"
+    )
+    cohort.about.synthetic = True
+    save_cohort(workspace, cohort, replace=True)
+    joined = open_cohort(workspace, "test")
+    assert joined.patients["starter-mes-epi"].fillna(-1).tolist() == [
+        pytest.approx(analysed.scores[0].value),
+        -1,
+    ]
+    assert "map-only" in joined.title("starter-mes-epi")
+    with pytest.raises(UserError, match="cannot feed a risk"):
+        fit_risk_model(Sample.of(joined), "os", "mine", "starter-mes-epi")
+
+
+def test_uploads_stay_inside_the_workspace(workspace, practice):
+    record = add_upload(workspace, "../../a:b.tiff", practice.read_bytes())
+    assert [str(path) for path in workspace.uploads.glob("*/*")] == [record.path]
+    with pytest.raises(UserError):
+        add_upload(workspace, "junk.png", b"junk")
+    assert len(list(workspace.uploads.glob("*/*"))) == 1
+
+
+def test_a_newer_workspace_is_refused(workspace):
+    (workspace.root / "workspace.json").write_text('{"format_version": 2}')
+    with pytest.raises(UserError, match="newer ERLens"):
+        Workspace()

@@ -1,0 +1,97 @@
+import numpy as np
+import pytest
+
+from core.analysis.maps import Maps, sigmoid
+from core.analysis.regions import Region
+from core.analysis.scoring import score
+from core.analysis.stored import Analysis, Provenance
+from core.reports.geojson import read_regions, write_regions
+from core.slides.grid import Grid, block_repeat
+from core.slides.tissue import Tissue
+from models.errors import UserError
+
+
+def box(kind, x0, y0, x1, y1):
+    return Region(kind=kind, points=[(x0, y0), (x1, y0), (x1, y1), (x0, y1)])
+
+
+BIOPSY_TUMOUR = box("tumour", 19200, 6000, 22400, 8200)
+MES_LOGITS = np.array([[-2.0, -1, 0, 1, 2, 3]])
+
+
+@pytest.fixture
+def strip(real_models):
+    """Six tiles in a row, of which the first `tumour` are tumour."""
+
+    def build(tumour):
+        grid = Grid(6 * 512, 512, 0.5)
+        tumour_logits = np.where(np.arange(48) < 8 * tumour, 3.0, -3.0) * np.ones((8, 1))
+        logits = {"tumour": tumour_logits, "mes_epi": block_repeat(MES_LOGITS, 8)}
+        cards = {task: model.card for task, model in real_models.items()}
+        about = Provenance(grid=grid, mask_downsample=16, models=cards, digests={}, seconds=0)
+        maps = Maps(grid, np.ones(grid.cell_shape), np.zeros(grid.tile_shape, bool), logits)
+        return Analysis(about, Tissue(np.ones((32, 192), bool), 16), maps)
+
+    return build
+
+
+@pytest.mark.parametrize(("tumour", "counted"), [(4, 4), (4.5, 4), (4.75, 5)])
+def test_the_score_is_the_mean_over_tiles_over_half_tumour(strip, tumour, counted):
+    result = score(strip(tumour))
+    assert result.tumour_mm2 == pytest.approx(counted * 0.256**2, abs=1e-4)
+    assert result.scores == {
+        "mes_epi": pytest.approx(sigmoid(MES_LOGITS[0, :counted]).mean()),
+        "er_activity": None,
+    }
+
+
+def test_too_little_tumour_gives_a_reason_and_no_score(strip):
+    result = score(strip(3))
+    assert (result.status, result.scores["mes_epi"]) == ("too_little_tumour", None)
+    assert "0.19 mm²" in result.reason
+
+
+def test_drawn_regions_add_and_remove_tiles(strip):
+    regions = [box("tumour", 0, 0, 2900, 512), box("exclude", 600, 100, 700, 200)]
+    result = score(strip(0), regions)
+    assert result.edited
+    assert result.scores["mes_epi"] == pytest.approx(sigmoid(np.delete(MES_LOGITS, 1)).mean())
+
+
+def test_a_window_is_centred_on_its_cell(strip):
+    values = strip(0).maps.cell_values("mes_epi")
+    # Cell 4 spans pixels 512-640, so its window is 320-832: 3/8 in tile 0 and 5/8 in tile 1.
+    assert values[1, 4] == pytest.approx(sigmoid(np.array(-2 * 3 / 8 - 5 / 8)))
+
+
+def test_the_biopsy_is_scored_once_its_tumour_is_drawn(biopsy_analysis):
+    result = score(biopsy_analysis, [BIOPSY_TUMOUR])
+    assert result.status == "scored"
+    assert result.tumour_mm2 > 0.38
+
+
+def test_drawing_on_glass_makes_no_tumour(biopsy_analysis):
+    assert (
+        score(biopsy_analysis, [box("tumour", 8000, 11000, 24000, 16000)]).tumour_mm2
+        == score(biopsy_analysis).tumour_mm2
+    )
+
+
+def test_regions_survive_geojson():
+    hollow = Region(
+        kind="exclude",
+        points=box("exclude", 0, 0, 90, 90).points,
+        holes=[box("exclude", 9, 9, 20, 20).points],
+    )
+    back = read_regions("a", write_regions([BIOPSY_TUMOUR, hollow]).encode())
+    assert [region.kind for region in back] == ["tumour", "exclude"]
+    assert back[0].outline().equals(BIOPSY_TUMOUR.outline())
+    assert back[1].outline().area == 90**2 - 11**2
+
+
+@pytest.mark.parametrize(
+    "content", [b"", b"[1]", b"{}", b'{"type": "Point", "coordinates": [1, 2]}']
+)
+def test_bad_geojson_is_named(content):
+    with pytest.raises(UserError, match="a.geojson"):
+        read_regions("a.geojson", content)

@@ -1,0 +1,120 @@
+"""The wheel, away from the checkout. It borrows this environment's dependencies."""
+
+import http.client
+import json
+import os
+import shutil
+import subprocess
+import sys
+from urllib.parse import urlsplit
+
+import psutil
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.harness import ROOT, serving
+
+# Loaded by the server and its workers alike: records and refuses any use of the network.
+NO_NETWORK = """
+import os, sys
+def refuse(event, arguments):
+    host = arguments[1][0] if event == "socket.connect" else arguments[0] if arguments else ""
+    if event in ("socket.connect", "socket.getaddrinfo") and host not in ("127.0.0.1", "localhost"):
+        open(os.path.join(os.environ["ERLENS_HOME"], "network used"), "a").write(repr(host))
+        raise OSError("no network")
+sys.addaudithook(refuse)
+"""
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    source = shutil.copytree(
+        ROOT,
+        folder / "source",
+        ignore=shutil.ignore_patterns(".venv", ".git", "*_cache", "build", "*.egg-info"),
+    )
+    subprocess.run(
+        [
+            sys.executable,
+            "-m",
+            "pip",
+            "install",
+            "-q",
+            "--no-deps",
+            "--target",
+            folder / "site",
+            source,
+        ],
+        check=True,
+    )
+    shutil.rmtree(source)
+    (folder / "site" / "sitecustomize.py").write_text(NO_NETWORK)
+    return folder / "site"
+
+
+def test_the_wheel_holds_the_whole_tree_under_one_name(site):
+    added = {path.name.partition("-")[0] for path in site.iterdir()}
+    assert added - {"bin", "sitecustomize.py", "__pycache__"} == {"erlens"}
+    wanted = [
+        path
+        for top in ("commands", "core", "models", "pages", ".streamlit")
+        for path in (ROOT / top).rglob("*")
+    ]
+    files = [path.relative_to(ROOT) for path in wanted if path.is_file() and path.suffix != ".pyc"]
+    assert [path for path in files if not (site / "erlens" / path).exists()] == []
+
+
+def test_the_installed_app_works_with_no_network(page, site, tmp_path):
+    home, command = tmp_path / "elsewhere", [site / "bin" / "erlens"]
+    with serving(home, command, PYTHONPATH=str(site)) as url:
+        page.goto(url)
+        button = page.get_by_role("button", name="Open the practice slide")
+        expect(button).to_have_css("background-color", "rgb(11, 110, 117)")
+        button.click()
+        expect(page.get_by_text("Finds a pattern planted")).to_be_visible()
+        page.locator("[data-layer=er_activity]").click()
+        expect(page.locator("[data-part=legend]")).to_contain_text("synthetic")
+        for name, words in (
+            ("Risk", "Enter the patient's age"),
+            ("Cohort", "Log-rank p"),
+            ("Models", "starter-tumour"),
+        ):
+            page.get_by_role("link", name=name, exact=True).click()
+            expect(page.get_by_text(words).first).to_be_visible()
+        processes = [
+            p for p in psutil.Process().children(recursive=True) if "erlens" in str(p.cmdline())
+        ]
+        assert any(str(site / "erlens" / "cli.py") in p.cmdline() for p in processes)
+        assert {
+            c.laddr.ip for p in processes for c in p.net_connections() if c.status == "LISTEN"
+        } == {"127.0.0.1"}
+    environment = os.environ | {"PYTHONPATH": str(site), "ERLENS_HOME": str(home)}
+    printed = subprocess.check_output(
+        [*command, "analyse", "practice", "--out", "out", "--json"], cwd=home, env=environment
+    )
+    assert json.loads(printed)["slides"][0]["status"] == "scored"
+    assert not (home / "network used").exists()
+
+
+def test_every_route_checks_the_host(url):
+    def status(path, host, **headers):
+        connection = http.client.HTTPConnection(urlsplit(url).netloc)
+        connection.request("GET", path, headers={"Host": host, **headers})
+        return connection.getresponse().status
+
+    for path in ("/", "/slide", "/_stcore/health", "/practice.jpg", "/viewer/maps.js"):
+        assert [
+            status(path, host)
+            for host in ("localhost:1", "[::1]", "example.test", "localhost.example.test")
+        ] == [200, 200, 403, 403]
+    socket = {
+        "Connection": "Upgrade",
+        "Upgrade": "websocket",
+        "Sec-WebSocket-Version": "13",
+        "Sec-WebSocket-Key": "a" * 22 + "==",
+    }
+    assert [
+        status("/_stcore/stream", host, **socket) for host in ("localhost", "example.test")
+    ] == [101, 403]
+    assert status(f"/slides/{'0' * 32}/tiles/0/0_0.jpg", "localhost") == 404

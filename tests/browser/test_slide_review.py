@@ -1,0 +1,173 @@
+import io
+import re
+
+import imagecodecs
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image
+from playwright.sync_api import expect
+
+from core.analysis.records import add_slide, all_records
+from tests.browser.harness import settle
+
+VIEW = "document.querySelector('.erl-viewer').ready"
+
+
+def on_screen(page, x, y):
+    """Where a level-0 pixel is on the page."""
+    return page.evaluate(
+        f"""async ([x, y]) => {{
+            const {{ osd }} = await {VIEW};
+            const at = osd.viewport.imageToWindowCoordinates(new OpenSeadragon.Point(x, y));
+            return [at.x, at.y];
+        }}""",
+        [x, y],
+    )
+
+
+def look_at(page, x, y, width):
+    page.evaluate(
+        f"""async ([x, y, width]) => {{
+            const {{ osd }} = await {VIEW};
+            const box = osd.viewport.imageToViewportRectangle(x - width / 2, y - 1, width, 2);
+            osd.viewport.fitBounds(box, true);
+        }}""",
+        [x, y, width],
+    )
+    page.wait_for_timeout(300)
+    while not page.evaluate(f"async () => (await {VIEW}).osd.world.getItemAt(0).getFullyLoaded()"):
+        page.wait_for_timeout(100)
+
+
+def screen(page, layer):
+    page.locator(f"[data-layer={layer}]").click()
+    page.wait_for_timeout(200)
+    return np.asarray(Image.open(io.BytesIO(page.screenshot())).convert("RGB")).astype(int)
+
+
+def test_from_the_biopsy_to_overlays_and_a_risk(page, url, biopsy, workspace):
+    page.goto(url)
+    page.get_by_placeholder("Type or paste").fill(f'"{biopsy.parent}"')
+    page.keyboard.press("Enter")
+    page.get_by_role("button", name=biopsy.name).click()
+    page.get_by_role("button", name="Cancel").wait_for()
+    page.reload()
+    expect(page.get_by_text(re.compile(r"\d+ tiles in .* on \w+"))).to_be_visible()
+    expect(page.get_by_text("only two patients")).to_be_visible()
+    expect(page.get_by_text("This layer needs a model")).to_be_visible()
+
+    look_at(page, 26000, 7000, 18000)
+    tumour, stroma, glass = (
+        on_screen(page, *at) for at in ((20400, 7000), (31500, 7000), (22000, 11000))
+    )
+    plain = screen(page, "none")
+    for layer in ("tissue", "tumour", "mes_epi"):
+        changed = np.abs(screen(page, layer) - plain).sum(axis=2) > 20
+        assert [changed[int(y), int(x)] for x, y in (tumour, stroma, glass)] == [True, True, False]
+    page.get_by_label("Tumour only").check()
+    assert (screen(page, "mes_epi") == plain)[int(stroma[1]), int(stroma[0])].all()
+    page.get_by_label("Tumour only").uncheck()
+    page.locator("[data-layer=tumour]").click()
+    page.mouse.move(*stroma)
+    assert float(page.locator("[data-part=value]").inner_text()) < 0.2
+
+    area = page.get_by_test_id("stMetricValue").nth(1)
+    found = area.inner_text()
+    page.get_by_role("button", name="Draw tumour").click()
+    page.keyboard.down("Shift")
+    page.mouse.move(*on_screen(page, 19200, 6000))
+    page.mouse.down()
+    page.mouse.move(*on_screen(page, 22400, 8200), steps=4)
+    page.mouse.up()
+    page.keyboard.up("Shift")
+    expect(page.get_by_text("Includes the regions that you drew")).to_be_visible()
+    assert float(area.inner_text().split()[0]) >= 0.38
+    assert all_records(workspace)[0].regions[0].outline().bounds == pytest.approx(
+        (19200, 6000, 22400, 8200), abs=40
+    )
+    assert on_screen(page, 20400, 7000) == pytest.approx(tumour, abs=0.5), "the view moved"
+    page.get_by_role("button", name="Erase").click()
+    page.mouse.click(*tumour)
+    expect(area).to_have_text(found)
+
+    page.get_by_role("link", name="Risk from age and stage").click()
+    page.get_by_label("Age at diagnosis").fill("60")
+    page.keyboard.press("Enter")
+    page.get_by_text("II", exact=True).click()
+    expect(page.get_by_test_id("stMetricValue")).to_have_text("15%")
+    expect(page.get_by_text("95% interval 11% to 21%")).to_be_visible()
+    page.get_by_text("10 years").click()
+    expect(page.get_by_text(re.compile("Source: .* METABRIC"))).to_be_visible()
+    page.get_by_text("IV", exact=True).click()
+    expect(page.get_by_text("no estimate for stage IV")).to_be_visible()
+    expect(page.get_by_test_id("stMetricValue")).to_have_count(0)
+
+
+def test_an_uploaded_picture_is_asked_for_its_scale(page, url, data):
+    page.goto(url)
+    page.get_by_role("button", name="Upload").click()
+    page.locator("input[type=file]").set_input_files(data / "bcss" / "TCGA-A2-A0D2.jpg")
+    expect(page.get_by_text("does not state a believable scale")).to_be_visible()
+    page.locator(".erl-viewer[data-drawn]").wait_for()
+    page.get_by_role("spinbutton").fill("0.5")
+    page.get_by_role("button", name="Use this scale").click()
+    expect(page.get_by_test_id("stMetricValue").first).to_have_text("0.6 mm²")
+
+
+def far_corner_slide(path, box):
+    """60,001 by 40,003 pixels of glass, with one block of stain."""
+
+    def tiles(factor, height, width):
+        glass = imagecodecs.jpeg8_encode(np.full((512, 512, 3), 243, np.uint8))
+        for top in range(0, height, 512):
+            for left in range(0, width, 512):
+                x, y = (
+                    np.clip(np.minimum(at + 1, end / factor) - np.maximum(at, start / factor), 0, 1)
+                    for at, start, end in (
+                        (left + np.arange(512), *box[::2]),
+                        (top + np.arange(512), *box[1::2]),
+                    )
+                )
+                if x.any() and y.any():
+                    stained = 243 - np.outer(y, x)[..., None] * (40, 140, 70)
+                    yield imagecodecs.jpeg8_encode(stained.astype(np.uint8), 95)
+                else:
+                    yield glass
+
+    with tifffile.TiffWriter(path) as tiff:
+        for factor in (1, 4, 16, 64):
+            shape = (40_003 // factor, 60_001 // factor, 3)
+            about = {
+                "description": "MPP = 0.2528",
+                "metadata": None,
+                "subfiletype": int(factor > 1),
+            }
+            tiff.write(
+                tiles(factor, *shape[:2]),
+                shape=shape,
+                dtype="u1",
+                tile=(512, 512),
+                compression="jpeg",
+                **about,
+            )
+
+
+def test_overlays_line_up_in_the_far_corner(page, url, workspace, tmp_path):
+    # On the 253-pixel cells of this scale.
+    box = np.array([221, 146, 233, 155]) * 253
+    far_corner_slide(tmp_path / "corner.tiff", box)
+    page.goto(f"{url}/slide?slide={add_slide(workspace, tmp_path / 'corner.tiff').id}")
+    page.get_by_text("tiles in").wait_for()
+    settle(page)
+    page.locator("[data-part=opacity]").fill("1")
+    for width in (60_000, 9_000, 2_500, 700):
+        look_at(page, *box[2:].tolist(), width)
+        x, y = (round(edge) for edge in on_screen(page, *box[2:].tolist()))
+        ends = []
+        for layer in ("none", "tumour"):
+            green = screen(page, layer)[y - 12 : y + 8, x - 12 : x + 8, 1]
+            covered = (243 - green) > (243 - green[2, 2]) / 2
+            ends.append([covered[2].sum(), covered[:, 2].sum()])
+        assert np.abs(np.subtract(*ends)).max() <= 1, width
+        assert np.abs(np.subtract(ends[1], 12)).max() <= 1, width

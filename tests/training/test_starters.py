@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+import torch
+
+from core.training.loop import fit
+from core.training.metrics import auc, correlation, with_interval
+from core.training.starter import mes_epi
+from core.training.starter.fields import UNKNOWN, YES, load_tumour_data, nucls_fields
+from core.training.starter.mosaics import mosaic
+from core.training.starter.tumour_checks import HELD_OUT_SITES, on_other_slides
+
+
+def test_the_shipped_tumour_model_does_what_its_card_says(data, real_models):
+    model = real_models["tumour"]
+    stated = {m.what: m.value for m in model.card.performance}
+    lobules, tumour, stroma = on_other_slides(data, model.trunk, model.head, "the shipped weights")
+    assert max(lobules.value, stroma.value) < 0.05
+    assert tumour.value == pytest.approx(stated[tumour.what], abs=0.02)
+
+
+def test_mes_epi_holds_on_the_other_patient(data, real_models):
+    model = real_models["mes_epi"]
+    results = mes_epi.on_held_out_patients(
+        mes_epi.load_spots(data, model.trunk), real_models["tumour"].head
+    )
+    assert [m.value for m in results] == pytest.approx(
+        [m.value for m in model.card.performance], abs=0.005
+    )
+    assert min(m.value for m in results if m.chance is not None) >= 0.30
+
+
+def test_held_out_sites_reach_no_training_picture(data):
+    fields = nucls_fields(data)
+    others = tuple(set(fields["site"]) - {"A7"})
+    assert set(HELD_OUT_SITES) < set(others)
+    loaded = load_tumour_data(data, others)
+    images = {id(field.image) for field in loaded.nucls}
+    assert len(images) == (fields["site"] == "A7").sum()
+    assert {id(image) for cells in loaded.cells.values() for image, _, _ in cells} <= images
+    rng = np.random.default_rng(0)
+    labels = np.stack([mosaic(loaded, rng)[1][..., 0] for _ in range(40)])
+    assert 0.2 < (labels[labels != UNKNOWN] > YES / 2).mean() < 0.6
+
+
+def test_the_loop_learns():
+    torch.manual_seed(0)
+    line, x = torch.nn.Linear(1, 1), torch.linspace(-1, 1, 50)[:, None]
+    fit(line, lambda: ((line(x) - 3 * x) ** 2).mean(), 300, 0.1)
+    assert line.weight.item() == pytest.approx(3, abs=0.1)
+
+
+def test_metrics():
+    assert auc(np.array([0, 0, 1, 1]), np.array([1, 2, 2, 3])) == 0.875
+    rng = np.random.default_rng(0)
+    depth, a, b = rng.normal(size=(3, 2000))
+    assert correlation(a + 3 * depth, b + 3 * depth) > 0.85
+    assert abs(correlation(a + 3 * depth, b + 3 * depth, depth)) < 0.06
+    copies, patients = a[:20].repeat(100), np.arange(20).repeat(100)
+    by_patient, by_row = (
+        np.ptp(with_interval(np.mean, groups, copies)[1]) for groups in (patients, np.arange(2000))
+    )
+    assert by_patient > 7 * by_row
