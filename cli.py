@@ -9,6 +9,8 @@ def main() -> None:
     sys.path.insert(0, str(Path(__file__).parent))
     from commands.root import run
 
+    # A name that the terminal cannot show must not stop the command.
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     sys.exit(run(sys.argv[1:]))
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import cv2
 import numpy as np
 import openslide
 import torch
-from PIL import Image
 
 from models.networks import load_trunk
 from models.registry import Model
@@ -33,7 +33,9 @@ class PlainLoop:
 
             def read(corner: tuple[int, int]) -> np.ndarray:
                 region = slide.read_region(corner, 0, (side, side))
-                return np.asarray(region.convert("RGB").resize(size, Image.Resampling.BOX))
+                return cv2.resize(
+                    np.asarray(region.convert("RGB")), size, interpolation=cv2.INTER_AREA
+                )
 
             batches = (corners[start : start + batch] for start in range(0, len(corners), batch))
             return np.concatenate(

@@ -83,10 +83,10 @@ class OpenVinoRunner:
         # Converting takes seconds, most of them to import timm; a stored copy loads at once.
         stem = f"{trunk.digest[:24]}-{GRID}-{openvino.__version__.split('-')[0]}"
         stored = cache / f"{stem}.xml" if cache else None
-        graph = core.read_model(stored) if stored and stored.exists() else self._convert(trunk)
         if stored and not stored.exists():
             with replacing(stored) as xml, replacing(stored.with_suffix(".bin")) as weights:
-                openvino.serialize(graph, xml, weights)
+                openvino.serialize(self._convert(trunk), xml, weights)
+        graph = core.read_model(stored) if stored else self._convert(trunk)
         settings = {
             "INFERENCE_PRECISION_HINT": "bf16" if bf16 else "f32",
             # A tile to a core stays in that core's cache, and needs no synchronising.

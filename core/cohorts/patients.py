@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -12,12 +12,12 @@ from core.cohorts.cohort import Remark
 from core.cohorts.columns import ColumnReader
 from core.cohorts.fields import FIELD_TITLES, UNNAMED, match_columns
 from core.cohorts.tables import Table
-from core.cohorts.values import DAYS_PER_MONTH, by_value, is_missing, plain
+from core.cohorts.values import DAYS_PER_MONTH, by_value, is_missing
 from core.cohorts.vocabulary import ENDPOINTS, TCGA_BARCODE
 
 OUTCOME_COLUMNS = [f"{endpoint}_{part}" for endpoint in ENDPOINTS for part in ("months", "event")]
 CLINICAL_COLUMNS = ["age", "stage", "er", "pr", "her2", "her2_ish", *OUTCOME_COLUMNS]
-_SUMMARY_ROW = re.compile(r"(grand )?totals?|sum|mean|median|average|count")
+_SUMMARY_ROW = r"((grand |sub)?totals?|sum|mean|median|average|count):?"
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,10 @@ def read_patients(
     table: Table, corrections: Mapping[str, str], answers: Mapping[str, Sequence[str]]
 ) -> PatientTable:
     """`corrections` gives a field's column, or "" for none."""
+    # First, as a row of totals would make its columns look differently coded.
+    labels = table.cells.iloc[:, 0]
+    totals = labels[labels.str.fullmatch(_SUMMARY_ROW, case=False)].iloc[: len(labels) - 1]
+    table = replace(table, cells=table.cells.drop(totals.index))
     reader = ColumnReader(table, answers)
     matched = _matched(reader, corrections)
     values = _clinical_values(reader, matched)
@@ -56,6 +60,10 @@ def read_patients(
         Remark(file=table.name, line=line, value=names[line], reason=reason)
         for line, reason in zip(reasons.index, reasons, strict=True)
         if reason
+    ]
+    left_out += [
+        Remark(file=table.name, line=line, value=label, reason="A summary row")
+        for line, label in totals.items()
     ]
     kept = reasons == ""
     index = pd.Index(keys[kept])
@@ -186,8 +194,6 @@ def _was_used(field: str, values: dict[str, pd.Series]) -> bool:
 def _reasons_to_leave_out(patients: pd.DataFrame, names: pd.Series, keys: pd.Series) -> pd.Series:
     tests = {
         "No patient identifier": names.map(is_missing),
-        "A summary row": names.str.len().lt(12)
-        & names.map(lambda name: bool(_SUMMARY_ROW.fullmatch(plain(name[:12]).rstrip(":")))),
         "No data in the row": patients.drop(columns="patient").isna().all(axis=1),
         "Not a primary tumour sample": ~names.map(vocabulary.is_primary_tumour),
     }

@@ -172,7 +172,10 @@ def _workbook_rows(
 ) -> tuple[Iterator[Row], tuple[str, ...], str]:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheets = {title: book.get_sheet_by_name(title) for title in book.sheet_names}
+        sheets = {
+            title: book.get_sheet_by_name(title, load_merged_cells=False)
+            for title in book.sheet_names
+        }
     except CalamineError as error:
         raise UserError(
             f"{name} cannot be opened as a workbook. Remove any password, or save it as CSV."

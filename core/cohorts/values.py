@@ -17,6 +17,8 @@ _MISSING = re.compile(
 )
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ".,"}
 _DAY_AND_MONTH = re.compile(r"(\d{1,2})[-/. ]+(\d{1,2})[-/. ]+(\d{4}|\d{2})\b")
+# The minus sign, and the full-width digits and punctuation of East Asian keyboards.
+_ASCII = {ord("−"): ord("-")} | {code: code - 0xFEE0 for code in range(0xFF01, 0xFF21)}
 DateOrder = Literal["day-first", "month-first"]
 
 
@@ -55,6 +57,8 @@ def could_group_thousands(values: Iterable[str], mark: str) -> bool:
 def parse_number(text: str, decimal: str = ".") -> float:
     """NaN unless the whole text is one finite number."""
     number = _bare(text)
+    if "," in number and "." in number:
+        decimal = max(",.", key=number.rindex)
     thousands = "," if decimal == "." else "."
     if thousands in number:
         if _GROUPED[thousands].fullmatch(number.partition(decimal)[0]):
@@ -93,7 +97,7 @@ def parse_date(text: str, order: DateOrder) -> float:
     try:
         # Two defaults give two answers where the text leaves a part out.
         (date,) = {
-            parser.parse(text, default, dayfirst=day_first, ignoretz=True).date()
+            parser.parse(text, default=default, dayfirst=day_first, ignoretz=True).date()
             for default in (datetime.datetime(2000, 1, 1), datetime.datetime(2004, 3, 3))
         }
     except (ValueError, OverflowError):
@@ -105,4 +109,4 @@ def parse_date(text: str, order: DateOrder) -> float:
 
 def _bare(text: str) -> str:
     spaced_thousands = r"(?<=\d)[\s'’](?=\d{3}\b)"
-    return re.sub(rf"{spaced_thousands}|\s*%$|^'", "", text).replace("−", "-")
+    return re.sub(rf"{spaced_thousands}|\s*%$|^'", "", text.translate(_ASCII))

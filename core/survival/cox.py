@@ -126,7 +126,7 @@ def fit_cox(months: np.ndarray, event: np.ndarray, x: np.ndarray, names: Sequenc
         coef, current = coef + step, trial
     raise UserError(
         f"The fit does not converge: '{names[np.abs(step * scale).argmax()]}' separates the events "
-        "completely, as when a group has none. Merge small groups, or leave that variable out."
+        "completely, as when a group has none. Filter that group out, or leave the variable out."
     )
 
 

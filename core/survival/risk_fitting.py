@@ -102,14 +102,15 @@ def validate(
     """A progression model is tested on relapse where the cohort records only that."""
     alike = RELAPSE_ENDPOINTS if model.endpoint in RELAPSE_ENDPOINTS else ()
     usable = [e for e in (model.endpoint, *alike) if e in sample.cohort.endpoints]
-    sample, judged = risk_groups(model, sample)
+    endpoint = endpoint or next(iter(usable), model.endpoint)
+    sample, judged = risk_groups(model, sample.followed(endpoint).sample)
     if judged["learnt"].all():
         raise UserError(
             f"'{model.name}' was fitted on these patients, so they cannot test it. "
             "Choose another cohort or another model."
         )
     sample = sample.keeping(~judged["learnt"], "The model was fitted on this patient")
-    follow_up = sample.followed(endpoint or next(iter(usable), model.endpoint))
+    follow_up = sample.followed(endpoint)
     judged = judged.loc[follow_up.sample.rows.index]
     log_hazard = judged["log_hazard"].to_numpy()
     index = concordance(follow_up.months, follow_up.event, log_hazard)

@@ -35,7 +35,7 @@ def csv_button(label: str, table: pd.DataFrame, name: str) -> None:
 
 def show_table(table: pd.DataFrame, name: str) -> None:
     with st.container(gap=None):
-        st.dataframe(table, hide_index=True, placeholder="")
+        st.dataframe(table, hide_index=True, placeholder="", height="content")
         csv_button("CSV", table, name)
 
 

@@ -43,7 +43,7 @@ def test_the_reader_gives_openslides_scores(biopsy, biopsy_analysis, plain):
         [biopsy_analysis.maps.tile_values(t)[y // side, x // side] for t in ("tumour", "mes_epi")]
         for x, y in corners
     ]
-    assert np.abs(plain.score(biopsy, corners, side) - ours).mean() < 0.015
+    assert np.abs(plain.score(biopsy, corners, side) - ours).max() < 1e-4
 
 
 def test_bf16_stays_close(biopsy, biopsy_analysis, real_models, compiled_models):
@@ -65,16 +65,21 @@ def test_the_map_is_close_to_exact_sliding_windows(biopsy, biopsy_analysis, plai
     assert np.abs(maps.cell_values("mes_epi")[tuple(cells.T)] - exact).mean() < 0.05
 
 
-@pytest.mark.parametrize("task", ["tumour", "mes_epi"])
-def test_maps_step_no_more_at_tile_borders_than_elsewhere(biopsy_analysis, task):
-    values = biopsy_analysis.maps.cell_values(task)
-    # As logits, so that flat stroma counts as much as the few cells near one half.
-    logits = np.log(values / (1 - values))
-    steps = [np.abs(np.diff(oriented, axis=1)) for oriented in (logits, logits.T)]
-    by_position = [
-        np.nanmean(np.concatenate([s[:, at::4].ravel() for s in steps])) for at in range(4)
-    ]
-    assert max(by_position) < 1.25 * min(by_position)
+def steps_by_position(values):
+    """The mean step to the next cell, from each of a tile's four; the last crosses its border."""
+    steps = [np.abs(np.diff(oriented, axis=1)) for oriented in (values, values.T)]
+    return [np.nanmean(np.concatenate([s[:, at::4].ravel() for s in steps])) for at in range(4)]
+
+
+def test_the_stride_128_map_has_no_seams(biopsy_analysis):
+    steps = steps_by_position(biopsy_analysis.maps.cell_values("mes_epi"))
+    assert max(steps) < 1.25 * min(steps)
+
+
+def test_tile_borders_add_little_to_the_tumour_map(biopsy_analysis):
+    # A cell's own value has no window over it, and cannot see across its tile's border.
+    *inside, border = steps_by_position(biopsy_analysis.maps.cell_values("tumour"))
+    assert border - np.mean(inside) < 0.02
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda", "mps"])

@@ -53,7 +53,7 @@ def browser_page(width: int = 1366, height: int = 768, **options: Any) -> Iterat
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM)
         page = browser.new_page(viewport={"width": width, "height": height}, **options)
-        page.set_default_timeout(90_000)
+        page.set_default_timeout(45_000)
         yield page
         browser.close()
 

@@ -16,7 +16,7 @@ def start_import(page, url, files):
 
 def saved(page, button):
     with page.expect_download() as download:
-        page.get_by_role("button", name=button).first.click()
+        page.get_by_text(button, exact=True).first.click()
     return download.value.path()
 
 

@@ -19,8 +19,10 @@ def on_screen(page, x, y):
     return page.evaluate(
         f"""async ([x, y]) => {{
             const {{ osd }} = await {VIEW};
-            const at = osd.viewport.imageToWindowCoordinates(new OpenSeadragon.Point(x, y));
-            return [at.x, at.y];
+            const point = new OpenSeadragon.Point(x, y);
+            const at = osd.viewport.imageToViewerElementCoordinates(point);
+            const frame = osd.canvas.getBoundingClientRect();
+            return [frame.x + at.x, frame.y + at.y];
         }}""",
         [x, y],
     )

@@ -52,10 +52,11 @@ SAVED_AS = {
     "empty rows": CLEAN.replace("\n", "\n\n,,,,,\n"),
     "empty columns": "".join(f",{line},,\n" for line in CLEAN.splitlines()),
     "repeated header": CLEAN.replace("A3", f"{HEADER}\nA3"),
-    "footer": f"{CLEAN}Total,179.5,,,,\nPrinted on 1 May\n",
+    "footer": f"{CLEAN}Total,179.5,,,2,\nPrinted on 1 May\n",
     "other headings": f"Patient ID,AGE,Tumour Stage,OS (months),Vital status,site\n{BODY}",
     "other case": CLEAN.replace("Dead", "DEAD").replace("IIA", "iia"),
     "quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
+    "full-width digits": CLEAN.replace("12.25", "１２．２５"),
     "gzip": gzip.compress(CLEAN.encode()),
     "workbook": workbook(Notes=[["Read me"]], Data=[["Breast audit"], [], *ROWS]),
 }
