@@ -1,20 +1,23 @@
 """The Mes/Epi head: the EMT score of spatial transcriptomics spots, from the picture under each."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.ndimage import gaussian_filter, map_coordinates
 
-from core.molecular.emt import emt_score
+from core.molecular.gene_sets import emt
+from core.molecular.scores import direction_score
 from core.slides.grid import TILE_MICRONS, Grid
 from core.slides.slide import Slide
-from core.training.features import feature_map, fit_rank_head
+from core.training.augment import rescan, restain
+from core.training.features import fit_rank_head
 from core.training.metrics import correlation, residuals, with_interval
 from models.card import Measurement
 from models.registry import Head, TrunkWeights
-from models.runtime import GRID
+from models.runtime import GRID, runner_for
 
 HER2ST_MPP = 0.69
 # Spots are 100 microns wide, and RNA diffuses a little beyond.
@@ -23,6 +26,7 @@ BLOCK_PIXELS = 1000
 
 
 class Spots(NamedTuple):
+    # Spots by views by channels. The first view is the picture as it is.
     features: np.ndarray
     emt: np.ndarray
     log_depth: np.ndarray
@@ -46,15 +50,16 @@ def fit_mes_epi(spots: Spots) -> Head:
     for section in set(spots.section):
         rows = spots.section == section
         target[rows] = residuals(spots.emt[rows], spots.log_depth[rows])
-    return fit_rank_head(spots.features, target, spots.block)
+    views = spots.features.shape[1]
+    return fit_rank_head(np.vstack(spots.features), target.repeat(views), spots.block.repeat(views))
 
 
 def on_held_out_patients(spots: Spots, tumour: Head) -> list[Measurement]:
     measurements = []
     for trained, tested in (("C", "B"), ("B", "C")):
         held_out = spots.of_patient(tested)
-        predicted = fit_mes_epi(spots.of_patient(trained))(held_out.features)
-        tumour_logit = tumour(held_out.features)
+        predicted = fit_mes_epi(spots.of_patient(trained))(held_out.features[:, 0])
+        tumour_logit = tumour(held_out.features[:, 0])
         depth = held_out.log_depth
         for what, values, fixed, chance in (
             ("depth held fixed", predicted, depth, 0.0),
@@ -82,15 +87,28 @@ def _section(image: Path, trunk: TrunkWeights) -> Spots:
     places = places[places.index.isin(counts.index)]
     counts = counts.loc[places.index]
     depth = counts.sum(axis=1)
-    slide = Slide.open(image, HER2ST_MPP)
-    sigma = SPOT_SIGMA_MICRONS / (TILE_MICRONS / GRID)
-    smooth = gaussian_filter(feature_map(slide, trunk), sigma, axes=(0, 1))
-    at = places[["y", "x"]].to_numpy().T * GRID / Grid.over(slide).tile - 0.5
     blocks = (places // BLOCK_PIXELS).astype(str)
     return Spots(
-        features=np.column_stack([map_coordinates(c, at, order=1) for c in np.rollaxis(smooth, 2)]),
-        emt=emt_score(np.log2(1 + counts.T * 1e4 / depth)).to_numpy(),
+        features=_features(Slide.open(image, HER2ST_MPP), places[["x", "y"]].to_numpy(), trunk),
+        emt=direction_score(np.log2(1 + counts.T * 1e4 / depth), emt()).to_numpy(),
         log_depth=np.log(depth.to_numpy()),
         section=np.full(len(places), image.stem),
         block=(image.stem + "/" + blocks["x"] + "/" + blocks["y"]).to_numpy(str),
     )
+
+
+def _features(slide: Slide, centres: np.ndarray, trunk: TrunkWeights) -> np.ndarray:
+    """With one patient to learn from, a head needs restained views so as not to learn the stain."""
+    runner, side, pixels = runner_for(trunk, "auto"), Grid.over(slide).tile, trunk.spec.tile_px
+    microns = (np.arange(GRID) - (GRID - 1) / 2) * TILE_MICRONS / GRID
+    nearness = np.exp(-0.5 * np.add.outer(microns**2, microns**2) / SPOT_SIGMA_MICRONS**2)
+
+    def views(centre: np.ndarray) -> np.ndarray:
+        rng = np.random.default_rng(centre)
+        tile = slide.read(centre[0] - side / 2, centre[1] - side / 2, side / pixels, pixels, pixels)
+        turned = [np.ascontiguousarray(np.rot90(tile, turns)) for turns in range(4)]
+        tiles = np.stack([tile, *(rescan(restain(view, rng, 0.7), rng) for view in turned)])
+        return np.einsum("vyxc,yx->vc", runner(tiles), nearness / nearness.sum())
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return np.array(list(pool.map(views, centres)))

@@ -106,7 +106,8 @@ def _mes_epi_card(performance: list[Measurement]) -> ModelCard:
             "It was never tested on paraffin sections or on ER-positive disease.",
             "Intervals resample blocks of spots within one patient, so they say nothing of how "
             "patients differ.",
-            f"One design of head was scored, on {VARIANTS_TRIED + 1} trunks.",
+            "Four designs of head were scored on these same patients, across four trunks, so "
+            "the figures are optimistic. The first design reached only r = 0.24 on patient B.",
         ),
     )
 
