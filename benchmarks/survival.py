@@ -86,7 +86,7 @@ def _redraw() -> float:
             started = time.perf_counter()
             option.click()
             page.wait_for_function(
-                "name => [...document.querySelectorAll('.legendtext')].some(e => "
+                "name => [...document.querySelectorAll('.infolayer .legendtext')].some(e => "
                 "e.textContent.startsWith(name))",
                 arg=group,
             )

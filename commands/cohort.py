@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from commands.output import AsJson, emit, pairs, progress_on_stderr
+from commands.output import AsJson, counted, emit, pairs, progress_on_stderr
 
 if TYPE_CHECKING:
     from core.cohorts.selection import Sample
@@ -67,7 +67,7 @@ def import_files(
     lines += [
         f"  {field} from '{source}'" for part in parts for field, source in part.matched.items()
     ]
-    lines += _counted("Rows left out", rows) + _counted("Values not used", values)
+    lines += counted("Rows left out", rows) + counted("Values not used", values)
     emit(as_json, result, lines)
 
 
@@ -107,7 +107,7 @@ def km(
         lines.append(f"Log-rank {p_phrase(result.logrank_p)}")
     if len(result.pairwise) > 1:
         lines.append(pairwise_table(result).to_string(index=False))
-    emit(as_json, result, lines + result.notes + _counted("Left out", result.left_out))
+    emit(as_json, result, lines + result.notes + counted("Left out", result.left_out))
 
 
 @app.command()
@@ -130,7 +130,7 @@ def cox(
         terms_table(result).to_string(index=False),
         f"{result.n} patients, {result.events} events, C-index {result.concordance:.3f}",
     ]
-    emit(as_json, result, lines + result.notes + _counted("Left out", result.left_out))
+    emit(as_json, result, lines + result.notes + counted("Left out", result.left_out))
 
 
 @app.command()
@@ -160,7 +160,7 @@ def cutpoint(
         "left_out": left_out,
     }
     line = f"Best cut {search.cut:g}: corrected p = {search.corrected_p:.3g}"
-    emit(as_json, result, [line, *_counted("Left out", left_out)])
+    emit(as_json, result, [line, *counted("Left out", left_out)])
 
 
 @app.command()
@@ -182,7 +182,7 @@ def fit(
     add_risk_model(Workspace(), fitted)
     line = f"Saved '{fitted.name}': {fitted.n} {fitted.population}, {fitted.events} events."
     result = fitted.model_dump(mode="json", include={"name", "endpoint", "n", "events", "left_out"})
-    emit(as_json, result, [line, *_counted("Left out", fitted.left_out)])
+    emit(as_json, result, [line, *counted("Left out", fitted.left_out)])
 
 
 @app.command()
@@ -206,7 +206,7 @@ def validate(
         f"observed {with_limits(group.observed, '.1%', 'unknown')}"
         for group in result.calibration
     ]
-    emit(as_json, result, lines + _counted("Left out", result.left_out))
+    emit(as_json, result, lines + counted("Left out", result.left_out))
 
 
 def _sample(name: str, where: list[str] | None) -> "Sample":
@@ -216,7 +216,3 @@ def _sample(name: str, where: list[str] | None) -> "Sample":
 
     cohort = open_cohort(Workspace(), name)
     return Sample.of(cohort, parse_filters(cohort, where or []))
-
-
-def _counted(heading: str, counts: dict[str, int]) -> list[str]:
-    return [f"{heading}: {count} ({reason})" for reason, count in counts.items()]

@@ -39,3 +39,7 @@ def pairs(texts: Iterable[str] | None, option: str) -> dict[str, str]:
             raise UserError(f"{option} takes NAME=VALUE, and '{text}' has no equals sign.")
         found[key.strip()] = value.strip()
     return found
+
+
+def counted(heading: str, counts: dict[str, int]) -> list[str]:
+    return [f"{heading}: {count} ({reason})" for reason, count in counts.items()]

@@ -8,12 +8,14 @@ from typing import Annotated, cast
 
 import typer
 
-from commands import analyse, cohort, model, risk, starters
+from commands import analyse, cohort, model, molecular, risk, starters
 from models.errors import UserError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(analyse.analyse)
 app.command()(risk.risk)
+app.command()(molecular.signatures)
+app.command()(molecular.tcga)
 app.add_typer(cohort.app, name="cohort")
 app.add_typer(model.app, name="model")
 app.add_typer(starters.app, name="starters")

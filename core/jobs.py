@@ -3,13 +3,14 @@
 import json
 import os
 import pkgutil
+import signal
 import sqlite3
 import subprocess
 import sys
 import time
 import traceback
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -24,11 +25,13 @@ State = Literal["queued", "running", "cancelling", "cancelled", "done", "failed"
 Lane = Literal["slides", "long"]
 _IDLE_SECONDS = 900
 _REPORT_SECONDS = 0.2
+_CANCEL_SECONDS = 3
 _MAX_ATTEMPTS = 3
 _SCHEMA = """CREATE TABLE IF NOT EXISTS jobs (
     key TEXT PRIMARY KEY, lane TEXT, task TEXT, arguments TEXT, submitted REAL,
     state TEXT DEFAULT 'queued', fraction REAL DEFAULT 0, message TEXT DEFAULT '',
-    started REAL, attempts INTEGER DEFAULT 0, result TEXT DEFAULT 'null')"""
+    started REAL, cancelled REAL, worker INTEGER,
+    attempts INTEGER DEFAULT 0, result TEXT DEFAULT 'null')"""
 _workers: dict[Path, subprocess.Popen[bytes]] = {}
 
 
@@ -75,9 +78,20 @@ def submit(
 
 def find(workspace: Workspace, key: str) -> Job | None:
     """Looking at unfinished work also replaces a worker that has died."""
-    query = "SELECT lane, state, fraction, message, started, result FROM jobs WHERE key=?"
-    for lane, state, fraction, message, started, result in _sql(workspace, query, key):
+    columns = "lane, cancelled, worker, state, fraction, message, started, result"
+    query = f"SELECT {columns} FROM jobs WHERE key=?"
+    for lane, cancelled, worker, state, fraction, message, started, result in _sql(
+        workspace, query, key
+    ):
         job = Job(key, state, fraction, message, started, json.loads(result))
+        # A long library call never reports, so it never sees its cancel.
+        if (
+            state == "cancelling"
+            and time.time() - cancelled > _CANCEL_SECONDS
+            and _has_worker(workspace, lane)
+        ):
+            with suppress(OSError):
+                os.kill(worker, signal.SIGTERM)
         if job.active:
             _start_worker(workspace, lane)
         return job
@@ -87,9 +101,9 @@ def find(workspace: Workspace, key: str) -> Job | None:
 def cancel(workspace: Workspace, key: str) -> None:
     _sql(
         workspace,
-        "UPDATE jobs SET state = CASE state WHEN 'queued' THEN 'cancelled' ELSE 'cancelling' END "
-        "WHERE key=? AND state IN ('queued','running')",
-        key,
+        "UPDATE jobs SET state = CASE state WHEN 'queued' THEN 'cancelled' ELSE 'cancelling' END, "
+        "cancelled=? WHERE key=? AND state IN ('queued','running')",
+        *(time.time(), key),
     )
 
 
@@ -97,15 +111,18 @@ def forget(workspace: Workspace, key: str) -> None:
     _sql(workspace, "DELETE FROM jobs WHERE key=? AND state IN ('done','failed','cancelled')", key)
 
 
+def _has_worker(workspace: Workspace, lane: Lane) -> bool:
+    try:
+        with _lane_lock(workspace, lane).acquire(timeout=0):
+            return False
+    except Timeout:
+        return True
+
+
 def _start_worker(workspace: Workspace, lane: Lane) -> None:
     lock = _lane_lock(workspace, lane)
     ours = _workers.get(Path(lock.lock_file))
-    if ours and ours.poll() is None:
-        return
-    try:
-        with lock.acquire(timeout=0):
-            pass
-    except Timeout:
+    if ours and ours.poll() is None or _has_worker(workspace, lane):
         return
     with (workspace.jobs / "worker.log").open("ab") as log:
         _workers[Path(lock.lock_file)] = subprocess.Popen(
@@ -152,10 +169,11 @@ def _recover(workspace: Workspace, lane: Lane) -> None:
 def _run_next(workspace: Workspace, lane: Lane) -> bool:
     claimed = _sql(
         workspace,
-        "UPDATE jobs SET state='running', message='Starting', started=?, attempts = attempts + 1 "
+        "UPDATE jobs SET state='running', message='Starting', started=?, worker=?, "
+        "attempts = attempts + 1 "
         "WHERE key = (SELECT key FROM jobs WHERE lane=? AND state='queued' ORDER BY submitted) "
         "RETURNING key, task, arguments",
-        *(time.time(), lane),
+        *(time.time(), os.getpid(), lane),
     )
     if not claimed:
         return False

@@ -1,11 +1,13 @@
 """What is stored, and where."""
 
+import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from filelock import FileLock
+from pathvalidate import sanitize_filename
 from platformdirs import user_data_path
 from pydantic import BaseModel
 
@@ -23,12 +25,18 @@ class Settings(BaseModel):
     active_practice_models: dict[Task, str] = {}
 
 
+def typed_path(typed: str) -> Path:
+    # Windows puts quotation marks around a copied path.
+    return Path(typed.strip().strip("\"'")).expanduser().resolve()
+
+
 class Workspace:
     def __init__(self, root: Path | None = None) -> None:
         named = root or os.environ.get("ERLENS_HOME") or user_data_path("erlens", appauthor=False)
         self.root = Path(named).expanduser().absolute()
         self.slides = self.root / "slides"
         self.uploads = self.root / "uploads"
+        self.downloads = self.root / "downloads"
         self.practice = self.root / "practice"
         self.models = self.root / "models"
         self.risk_models = self.root / "risk_models"
@@ -58,6 +66,12 @@ class Workspace:
             settings = self.settings()
             yield settings
             write_atomically(self._settings, settings.model_dump_json(indent=2))
+
+    def keep_upload(self, name: str, content: bytes) -> Path:
+        folder = self.uploads / hashlib.sha256(content).hexdigest()[:16]
+        path = folder / (sanitize_filename(PureWindowsPath(name).name) or "upload")
+        write_atomically(path, content)
+        return path
 
     def lock(self) -> FileLock:
         """Held around a read and its write, so that two tabs do not undo each other."""

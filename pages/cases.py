@@ -11,11 +11,13 @@ from core.analysis.records import add_slide, add_upload, all_records, choose_fol
 from core.slides.formats import SINGLE_FILE_SUFFIXES, find_slides, subfolders
 from core.workspace import Workspace
 from pages.widgets.open_slide import show_slide
+from pages.widgets.tcga_panel import show_fetch
 from pages.widgets.text import explained, literal
 from pages.widgets.viewer.routes import thumbnail_url
 
 PER_PAGE = 18
 RECENT = 6
+EXAMPLE_SLIDES = 3
 
 
 def go_to(folder: str | Path | None) -> None:
@@ -114,10 +116,18 @@ with practice.container(border=True, height="stretch"):
         ":orange-badge[Synthetic] A generated slide with tumour nests, stroma, "
         "lymphocytes, fat and a pen mark."
     )
-    if st.button("Open the practice slide", type="primary"):
-        with st.spinner("Drawing the slide"):
-            record = add_slide(workspace, practice_slide(workspace))
-        show_slide(record)
+    with st.container(horizontal=True):
+        if st.button("Open the practice slide", type="primary"):
+            with st.spinner("Drawing the slide"):
+                record = add_slide(workspace, practice_slide(workspace))
+            show_slide(record)
+        with st.container(width="stretch"):
+            example = show_fetch(
+                workspace, "example", "Get a real example", expression=False, slides=EXAMPLE_SLIDES
+            )
+    if example:
+        del st.session_state["typed folder"]
+        st.rerun()
 
 if chosen_folder:
     st.subheader(literal(f"In {here.name or here}"), anchor=False)

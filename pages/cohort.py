@@ -2,12 +2,14 @@
 
 import streamlit as st
 
+from core import jobs
 from core.workspace import Workspace
 from pages.cohort_views import (
     characteristics,
     cox,
     cutpoint,
     importing,
+    molecular,
     patients,
     scatter,
     survival,
@@ -16,6 +18,9 @@ from pages.widgets.cohort_picker import pick_cohort
 from pages.widgets.tabs import show_tabs
 
 workspace = Workspace()
+if (fetching := jobs.find(workspace, "tcga")) and fetching.active:
+    # So that a refresh finds the download again.
+    st.session_state.setdefault("importing", True)
 if st.session_state.get("importing"):
     importing.show(workspace)
     st.stop()
@@ -35,6 +40,7 @@ views = {
     "Cox model": cox.show,
     "Characteristics": characteristics.show,
     "Scatter": scatter.show,
+    "Molecular": molecular.show,
     "Patients": patients.show,
 }
 show_tabs("cohort tab", views, selection)

@@ -38,15 +38,17 @@ def ask_for_scale(record: SlideRecord, slide: Slide) -> None:
 
 
 def show_progress(record: SlideRecord, models: ModelSet, path: Path) -> None:
-    job = jobs.find(workspace, job_key(path))
-    if job and job.state in ("failed", "cancelled"):
-        job_panel.show_ending(job)
-        st.button("Analyse", type="primary", on_click=jobs.forget, args=(workspace, job.key))
-        return
-    if not (job and job.active):
+    key = job_key(path)
+    job = jobs.find(workspace, key)
+    if job is None or job.state == "done":
         analyse_in_background(workspace, record, models)
-    st.write("Analysing. You can look around meanwhile.")
-    job_panel.watch(workspace, job_key(path))
+    job = job_panel.follow(workspace, key)
+    if job and job.active:
+        st.caption("Analysing. You can look around meanwhile.")
+    elif job and job.state == "done":
+        st.rerun()
+    else:
+        st.button("Analyse", type="primary", on_click=jobs.forget, args=(workspace, key))
 
 
 workspace = Workspace()

@@ -1,5 +1,6 @@
 import json
 import os
+import socket
 from pathlib import Path
 
 import pytest
@@ -8,8 +9,10 @@ from commands.root import run
 from core.analysis.active_models import active_models
 from core.analysis.analyse import analyse_slide
 from core.slides.slide import Slide
+from core.sources import web
 from core.sources.practice_slide import Design, draw, write_slide
 from core.workspace import Workspace
+from tests.sources.services import Services
 
 TCGA_FILES = ("data_clinical_patient.txt", "nationwidechildrens.org_clinical_patient_brca.txt")
 
@@ -28,9 +31,28 @@ def compiled_models(tmp_path_factory):
     return tmp_path_factory.mktemp("compiled")
 
 
+@pytest.fixture(scope="session")
+def closed_port():
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]
+
+
+@pytest.fixture
+def services(monkeypatch):
+    monkeypatch.setattr(web, "FIRST_WAIT_SECONDS", 0.001)
+    with Services() as running:
+        for service, path in (("GDC", ""), ("CBIOPORTAL", "/api"), ("DATAHUB", "")):
+            monkeypatch.setenv(f"ERLENS_{service}_URL", running.url + path)
+        yield running
+
+
 @pytest.fixture(autouse=True)
-def workspace(tmp_path, monkeypatch, compiled_models):
+def workspace(tmp_path, monkeypatch, compiled_models, closed_port):
     monkeypatch.setenv("ERLENS_HOME", str(tmp_path / "home"))
+    for service in ("GDC", "CBIOPORTAL", "DATAHUB"):
+        # No test reaches the real services; without `services` they see no network.
+        monkeypatch.setenv(f"ERLENS_{service}_URL", f"http://127.0.0.1:{closed_port}")
     workspace = Workspace()
     workspace.cache.symlink_to(compiled_models)
     return workspace

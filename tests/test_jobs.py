@@ -18,6 +18,11 @@ def wait_for_a_file(workspace, progress):
         time.sleep(0.02)
 
 
+def never_report(workspace, progress):
+    progress(0.5, "busy")
+    time.sleep(600)
+
+
 def stumble(workspace, progress, ours):
     raise (UserError if ours else KeyError)("-".join(["patient", "17"]))
 
@@ -61,6 +66,15 @@ def test_running_and_waiting_jobs_can_be_cancelled(workspace):
     for key in ("waiting", "running"):
         jobs.cancel(workspace, key)
         assert finished(workspace, key).state == "cancelled"
+
+
+def test_a_job_that_never_reports_is_stopped_too(workspace):
+    jobs.submit(workspace, "stuck", never_report)
+    jobs.submit(workspace, "next", add, a=1, b=2)
+    until(workspace, "stuck", lambda job: job.message == "busy")
+    jobs.cancel(workspace, "stuck")
+    assert finished(workspace, "stuck").state == "cancelled"
+    assert finished(workspace, "next").result == 3
 
 
 def test_a_killed_worker_is_replaced(workspace):

@@ -1,20 +1,18 @@
 """The slides that a workspace knows: where each is, and what the user has said of it."""
 
-import hashlib
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
-from pathvalidate import sanitize_filename
 from pydantic import BaseModel
 
 from core.analysis.regions import Region
 from core.cohorts.vocabulary import patient_name
 from core.slides.formats import find_slides, fingerprint, main_file
 from core.slides.slide import Slide
-from core.workspace import FORMAT_VERSION, Workspace
+from core.workspace import FORMAT_VERSION, Workspace, typed_path
 from models.card import ScoreSource
 from models.errors import UserError
 from models.storage import read_document, write_atomically
@@ -49,8 +47,7 @@ class SlideRecord(BaseModel):
 
 
 def choose_folder(workspace: Workspace, typed: str) -> None:
-    # Windows puts quotation marks around a copied path.
-    folder = Path(typed.strip().strip("\"'")).expanduser().resolve()
+    folder = typed_path(typed)
     find_slides(folder)
     with workspace.changing_settings() as settings:
         settings.slide_folder = str(folder)
@@ -71,9 +68,7 @@ def add_slide(workspace: Workspace, path: Path) -> SlideRecord:
 
 
 def add_upload(workspace: Workspace, name: str, content: bytes) -> SlideRecord:
-    folder = workspace.uploads / hashlib.sha256(content).hexdigest()[:16]
-    path = folder / (sanitize_filename(PureWindowsPath(name).name) or "slide")
-    write_atomically(path, content)
+    path = workspace.keep_upload(name, content)
     try:
         return add_slide(workspace, path)
     except UserError:

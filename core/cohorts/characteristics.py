@@ -55,6 +55,12 @@ def correlate(x: pd.Series, y: pd.Series) -> Correlation:
     return Correlation(len(x), linear.statistic, (low, high), linear.pvalue, *ranked)
 
 
+def paired_p(before: pd.Series, after: pd.Series) -> float:
+    if (before == after).all():
+        raise UserError("The two columns hold the same values, so there is no change to test.")
+    return stats.wilcoxon(before, after).pvalue
+
+
 def _numbers(values: pd.Series, groups: pd.Categorical) -> tuple[pd.DataFrame, str, float | None]:
     parts = {name: values[groups == name].dropna() for name in groups.categories}
     summaries = {

@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pathvalidate import sanitize_filename
 from pydantic import BaseModel
 
 from core.cohorts.fields import FIELD_TITLES
@@ -19,7 +20,12 @@ from models.errors import UserError
 from models.storage import parse_document, replacing
 
 _ABOUT_KEY = b"erlens"
-_TITLES = FIELD_TITLES | {"receptor_group": "Receptor group"}
+_TITLES = FIELD_TITLES | {
+    "receptor_group": "Receptor group",
+    "eeres_class": "EERES class",
+    "emt_class": "EMT class",
+    "esr1": "ESR1 (log2)",
+}
 
 
 class Remark(BaseModel, frozen=True):
@@ -32,6 +38,18 @@ class Remark(BaseModel, frozen=True):
     reason: str
 
 
+class RemoteFile(BaseModel, frozen=True):
+    name: str
+    url: str
+    size: int
+    md5: str = ""
+
+    @property
+    def file_name(self) -> str:
+        """A server's word is not trusted with a path."""
+        return sanitize_filename(self.name)
+
+
 class About(BaseModel):
     format_version: int = FORMAT_VERSION
     name: str
@@ -41,6 +59,12 @@ class About(BaseModel):
     unused_values: list[Remark] = []
     scores: dict[str, ScoreSource] = {}
     titles: dict[str, str] = {}
+    # The id of the stored expression matrix, and how it was read.
+    expression: str = ""
+    expression_notes: list[str] = []
+    # Slides that stay on a server.
+    slides: list[RemoteFile] = []
+    slide_kind: str = ""
 
 
 @dataclass(frozen=True)
@@ -90,8 +114,11 @@ def save_cohort(workspace: Workspace, cohort: Cohort, replace: bool = False) -> 
             raise UserError(
                 f"There is already a cohort '{name}'. Choose another name, or replace it."
             )
+        earlier = _expression_of(path)
         with replacing(path) as partial:
             pq.write_table(table, partial)
+        if earlier != cohort.about.expression:
+            expression_path(workspace, earlier).unlink(missing_ok=True)
 
 
 def stored_cohort(workspace: Workspace, name: str) -> Cohort | None:
@@ -106,7 +133,18 @@ def stored_names(workspace: Workspace) -> list[str]:
 
 
 def delete_cohort(workspace: Workspace, name: str) -> None:
-    _path(workspace, name).unlink(missing_ok=True)
+    path = _path(workspace, name)
+    expression = expression_path(workspace, _expression_of(path))
+    path.unlink(missing_ok=True)
+    expression.unlink(missing_ok=True)
+
+
+def expression_path(workspace: Workspace, file: str) -> Path:
+    return workspace.cohorts / f"expression-{file}.npz"
+
+
+def _expression_of(path: Path) -> str:
+    return _about(path, path.stat().st_mtime_ns).expression if path.exists() else ""
 
 
 @lru_cache(maxsize=256)

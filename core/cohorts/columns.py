@@ -86,6 +86,9 @@ class ColumnReader:
             for line, value in zip(values.index, values, strict=True)
         ]
 
+    def number(self, column: str) -> pd.Series:
+        return self._checked(column, self._numbers(column), "a number")
+
     def age(self, column: str) -> pd.Series:
         years = self._numbers(column)
         if years.median() > 1000:  # GDC gives age in days.

@@ -55,6 +55,8 @@ _PATTERNS: dict[str, list[str]] = {
     "her2_ish": [
         "(?:her2)?[fcsd]?ish(?:status|result)?|labprocedureher2neuinsituhybridoutcometype"
     ],
+    "eeres": ["eeres(?:score)?"],
+    "emt": ["emt(?:score)?"],
     "birth_date": ["dateofbirth|birthdate|dob"],
     "start_date": [
         f"date(?:of)?{_DIAGNOSIS}|{_DIAGNOSIS}date|diagnosed",
@@ -84,6 +86,8 @@ FIELD_TITLES = {
     "pr": "PR",
     "her2": "HER2",
     "her2_ish": "HER2 ISH",
+    "eeres": "EERES",
+    "emt": "EMT score",
     **{
         f"{endpoint}_{part}": f"{title}: {what}"
         for endpoint, title in ENDPOINTS.items()

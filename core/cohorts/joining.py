@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from core.cohorts import vocabulary
+from core.cohorts.classes import with_classes
 from core.cohorts.cohort import About, Cohort, Remark
 from core.cohorts.columns import Question
 from core.cohorts.fields import FIELD_TITLES
@@ -105,7 +106,7 @@ def join(name: str, parts: Sequence[PatientTable], her2: Her2Rule = "ish") -> Co
         left_out=left_out,
         unused_values=unused,
     )
-    return Cohort(about, _with_receptor_group(patients, her2).reset_index(drop=True))
+    return Cohort(about, with_classes(_with_receptor_group(patients, her2)).reset_index(drop=True))
 
 
 def _merged(parts: Sequence[PatientTable], keys: pd.Index) -> pd.DataFrame:

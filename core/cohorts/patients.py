@@ -16,7 +16,17 @@ from core.cohorts.values import DAYS_PER_MONTH, by_value, is_missing
 from core.cohorts.vocabulary import ENDPOINTS, TCGA_BARCODE
 
 OUTCOME_COLUMNS = [f"{endpoint}_{part}" for endpoint in ENDPOINTS for part in ("months", "event")]
-CLINICAL_COLUMNS = ["age", "stage", "er", "pr", "her2", "her2_ish", *OUTCOME_COLUMNS]
+CLINICAL_COLUMNS = [
+    "age",
+    "stage",
+    "er",
+    "pr",
+    "her2",
+    "her2_ish",
+    "eeres",
+    "emt",
+    *OUTCOME_COLUMNS,
+]
 _SUMMARY_ROW = r"((grand |sub)?totals?|sum|mean|median|average|count):?"
 
 
@@ -132,6 +142,9 @@ def _clinical_values(reader: ColumnReader, matched: dict[str, str]) -> dict[str,
     for field in ("er", "pr", "her2", "her2_ish"):
         if field in matched:
             values[field] = reader.receptor(matched[field], field.startswith("her2"))
+    values |= {
+        field: reader.number(matched[field]) for field in ("eeres", "emt") if field in matched
+    }
     for endpoint in ENDPOINTS:
         values |= _outcome(reader, matched, dates, endpoint)
     return values
@@ -201,11 +214,15 @@ def _reasons_to_leave_out(patients: pd.DataFrame, names: pd.Series, keys: pd.Ser
     usable = keys[reasons == ""]
     repeated = usable[usable.duplicated(keep=False)]
     if len(repeated):
-        clinical = patients.columns.intersection(CLINICAL_COLUMNS)
+        # Two samples of one tumour give two scores, which are averaged.
+        scores = patients.columns.intersection(["eeres", "emt"])
+        clinical = patients.columns.intersection(CLINICAL_COLUMNS).difference(scores)
         rows = patients.loc[repeated.index]
         differing = rows[clinical].groupby(repeated).transform("nunique").gt(1).any(axis=1)
         reasons[repeated.index[repeated.duplicated()]] = "Repeats an earlier row's patient"
         reasons[differing.index[differing]] = "The patient's rows disagree"
         # The kept row takes what only a later row states.
         patients.loc[repeated.index] = rows.groupby(repeated).transform("first")
+        for name in scores:
+            patients.loc[repeated.index, name] = rows[name].groupby(repeated).transform("mean")
     return reasons

@@ -157,9 +157,11 @@ def groups_of(values: pd.Series, split: Split | None = None) -> pd.Categorical:
     shares = {"median": [0.5], "tertiles": [1 / 3, 2 / 3], "quantile": [split.at]}.get(split.method)
     cuts = np.unique(values.quantile(shares)) if shares else np.array([split.at])
     labels = [f"Low (≤ {cuts[0]:.4g})", f"High (> {cuts[-1]:.4g})"]
+    codes = (values > cuts[-1]).to_numpy(int)
     if len(cuts) == 2:
-        labels.insert(1, f"Middle ({cuts[0]:.4g} to {cuts[1]:.4g})")
-    codes = np.searchsorted(cuts, values.to_numpy(), side="left")
+        # The middle holds both its limits, as in the EMT paper's classes.
+        labels[:1] = [f"Low (< {cuts[0]:.4g})", f"Middle ({cuts[0]:.4g} to {cuts[1]:.4g})"]
+        codes = codes + (values >= cuts[0]).to_numpy(int)
     return pd.Categorical.from_codes(codes, labels).remove_unused_categories()
 
 

@@ -127,13 +127,18 @@ def open_table(name: str, content: bytes, sheet: str = "") -> Source:
     return Source(name, _numbered(columns), body, delimiter, sheets, sheet)
 
 
-def _text_rows(name: str, content: bytes) -> tuple[Iterator[Row], str]:
+def decoded(name: str, content: bytes) -> str:
     encodings = ["utf_8", "utf_16", "cp1252"]
     text = str(
         charset_normalizer.from_bytes(content, threshold=1, cp_isolation=encodings).best() or ""
     )
     if content.strip() and (not text or "\0" in text[:4096]):
         raise UserError(f"{name} is not a table. Save it as CSV (UTF-8) or as an Excel workbook.")
+    return text
+
+
+def _text_rows(name: str, content: bytes) -> tuple[Iterator[Row], str]:
+    text = decoded(name, content)
     lines = _lines(text)
     head = [re.sub(r'"[^"]*"', "", line) for line in islice(_lines(text), _HEAD_ROWS)]
 

@@ -85,6 +85,12 @@ def patient_name(text: str) -> str:
     return re.sub(r"[._]", "-", barcode[1]).upper() if barcode else text
 
 
+def source_site(text: str) -> str | None:
+    """The hospital that a TCGA barcode came from."""
+    barcode = TCGA_BARCODE.match(text)
+    return barcode[1][5:7].upper() if barcode else None
+
+
 def patient_key(text: str) -> str:
     """What two files must share to mean one patient. Spreadsheets drop leading zeros."""
     name = patient_name(text).casefold()

@@ -67,7 +67,7 @@ class Slide:
         method = cv2.INTER_AREA if across > width else cv2.INTER_CUBIC
         return cv2.resize(pixels, (width, height), interpolation=method)
 
-    def render(self, x: int, y: int, downsample: int, width: int, height: int) -> np.ndarray:
+    def render(self, x: float, y: float, downsample: float, width: int, height: int) -> np.ndarray:
         """As `read`, for display: in bounded memory, and with damaged parts left white."""
         stored = self._pyramid.levels[self._level_for(downsample)].downsample
         longest = max(width, height)

@@ -2,6 +2,7 @@
 
 import re
 import threading
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -30,7 +31,11 @@ def is_plain_rgb(page: Any) -> bool:
 
 
 class TiffPyramid:
-    def __init__(self, tiff: tifffile.TiffFile) -> None:
+    def __init__(
+        self, tiff: tifffile.TiffFile, remote: Callable[[int, int], bytes] | None = None
+    ) -> None:
+        """`remote` reads (offset, count) from a server, and keeps what it has fetched."""
+        self._remote = remote
         self._file = tiff.filehandle
         self._lock = threading.Lock()
         self._pages: list[Any] = [level.keyframe for level in tiff.series[0].levels]
@@ -53,16 +58,19 @@ class TiffPyramid:
         step_y = page.tilelength or page.rowsperstrip
         across, down = -(-page.imagewidth // step_x), -(-page.imagelength // step_y)
         separate = page.planarconfig == PLANARCONFIG.SEPARATE
+        columns = range(x // step_x, (x + width - 1) // step_x + 1)
         pixels = np.empty((height, width, 3), np.uint8)
         for plane in range(3 if separate else 1):
             channels = slice(plane, plane + 1) if separate else slice(None)
             for row in range(y // step_y, (y + height - 1) // step_y + 1):
-                for column in range(x // step_x, (x + width - 1) // step_x + 1):
+                first = (plane * down + row) * across
+                self._prefetch(page, first + columns[0], first + columns[-1])
+                for column in columns:
                     top, left = row * step_y - y, column * step_x - x
                     target = pixels[
                         max(top, 0) : top + step_y, max(left, 0) : left + step_x, channels
                     ]
-                    segment = self._segment(level, (plane * down + row) * across + column)
+                    segment = self._segment(level, first + column)
                     if segment is None:
                         target[:] = WHITE
                     else:
@@ -70,15 +78,26 @@ class TiffPyramid:
                         target[:] = visible[: target.shape[0], : target.shape[1]]
         return pixels
 
+    def _prefetch(self, page: Any, first: int, last: int) -> None:
+        """Neighbouring tiles usually follow each other in the file, so one request brings a row."""
+        if self._remote:
+            start = page.dataoffsets[first]
+            span = page.dataoffsets[last] + page.databytecounts[last] - start
+            if 0 < span <= 2 * sum(page.databytecounts[first : last + 1]):
+                self._remote(start, span)
+
+    def _read_local(self, offset: int, count: int) -> bytes:
+        with self._lock:
+            self._file.seek(offset)
+            return self._file.read(count)
+
     def _decode(self, level: int, index: int) -> np.ndarray | None:
         """None for a tile that was never scanned."""
         page = self._pages[level]
         count = page.databytecounts[index]
         if not count:
             return None
-        with self._lock:
-            self._file.seek(page.dataoffsets[index])
-            packed = self._file.read(count)
+        packed = (self._remote or self._read_local)(page.dataoffsets[index], count)
         if len(packed) < count:
             raise DamagedRegionError
         try:

@@ -12,8 +12,10 @@ from core.cohorts.patients import CLINICAL_COLUMNS, PatientTable
 from core.cohorts.tables import Table, read_files
 from core.cohorts.vocabulary import ENDPOINTS
 from core.reports.survival_tables import remarks_table
+from core.sources.tcga import NAME
 from core.workspace import Workspace
 from pages.widgets.downloads import csv_button
+from pages.widgets.tcga_panel import show_fetch
 from pages.widgets.text import explained, literal
 
 HER2_RULES = {"ish": "ISH decides where present", "ihc": "IHC alone"}
@@ -29,6 +31,7 @@ def show(workspace: Workspace) -> None:
         accept_multiple_files=True,
     )
     if not uploads:
+        _offer_tcga(workspace)
         return
     # Corrections and answers belong to these files, not to the next ones of the same name.
     draft = st.session_state.setdefault(
@@ -61,6 +64,23 @@ def show_remarks(cohort: Cohort) -> None:
             counts = remarks.value_counts(["What", "Reason", "Column"], sort=False)
             st.dataframe(counts.rename("Count").reset_index(), hide_index=True)
             csv_button("Each of them as CSV", remarks, "not-imported")
+
+
+def _offer_tcga(workspace: Workspace) -> None:
+    with st.container(border=True):
+        st.subheader("Or get TCGA-BRCA", anchor=False)
+        st.write(
+            "Outcomes, receptors and RNA scores from cBioPortal, with the list of "
+            "slides from the GDC."
+        )
+        with st.container(horizontal=True):
+            name = st.text_input("Name", NAME, width=240)
+            kind = st.selectbox(
+                "Slides", ["diagnostic", "frozen"], format_func=str.capitalize, width=200
+            )
+        if fetched := show_fetch(workspace, "tcga", "Check size and time", name=name, kind=kind):
+            st.session_state.update(importing=False, cohort=fetched["name"])
+            st.rerun()
 
 
 def _remember(draft: dict, place: dict, name: str, key: str) -> None:

@@ -8,7 +8,7 @@ from pages.widgets.text import literal
 
 
 @st.fragment(run_every=0.4)
-def watch(workspace: Workspace, key: str) -> None:
+def _watch(workspace: Workspace, key: str) -> None:
     """Redraws the whole page when the job ends."""
     job = jobs.find(workspace, key)
     if job is None or not job.active:
@@ -23,8 +23,13 @@ def watch(workspace: Workspace, key: str) -> None:
             )
 
 
-def show_ending(job: jobs.Job | None) -> None:
-    if job and job.state == "failed":
+def follow(workspace: Workspace, key: str) -> jobs.Job | None:
+    """Shows the job's progress, or how it went wrong."""
+    job = jobs.find(workspace, key)
+    if job and job.active:
+        _watch(workspace, key)
+    elif job and job.state == "failed":
         st.warning(literal(job.message))
     elif job and job.state == "cancelled":
         st.info("Cancelled.")
+    return job

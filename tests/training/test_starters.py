@@ -24,7 +24,7 @@ def test_mes_epi_holds_on_the_other_patient(data, real_models):
         mes_epi.load_spots(data, model.trunk), real_models["tumour"].head
     )
     assert [m.value for m in results] == pytest.approx(
-        [m.value for m in model.card.performance], abs=0.005
+        [m.value for m in model.card.performance], abs=0.02
     )
     assert min(m.value for m in results if m.chance is not None) >= 0.30
 

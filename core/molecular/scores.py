@@ -1,0 +1,96 @@
+"""Signature scores of each sample."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from core.molecular.expression import Expression
+from core.molecular.gene_sets import Signature
+from models.errors import UserError
+
+# GSVA ranks a set against all other genes, and each gene against the other samples.
+MIN_GENES, MIN_SAMPLES = 10_000, 10
+MIN_SHARE_FOUND = 0.7
+_NAMED_MISSING = 15
+
+
+@dataclass(frozen=True)
+class Scores:
+    # A row per sample.
+    table: pd.DataFrame
+    missing_genes: dict[str, list[str]]
+    notes: list[str]
+
+
+def direction_score(log2: pd.DataFrame, signature: Signature) -> pd.Series:
+    return log2.reindex(signature.up).mean() - log2.reindex(signature.down).mean()
+
+
+def varying(log2: pd.DataFrame) -> pd.DataFrame:
+    """The whole transcriptome, as enrichment methods need it."""
+    genes = log2[log2.max(axis=1) > log2.min(axis=1)]
+    if log2.shape[1] < MIN_SAMPLES:
+        raise UserError(
+            f"Enrichment compares each sample with the rest, and needs {MIN_SAMPLES}; there are "
+            f"{log2.shape[1]}. Add samples, or score EMT alone."
+        )
+    if len(genes) < MIN_GENES:
+        raise UserError(
+            f"With {len(genes):,} genes this is a panel, on which enrichment scores are wrong. "
+            f"Give the whole transcriptome (over {MIN_GENES:,} genes), or score EMT alone."
+        )
+    return genes
+
+
+def score_signatures(
+    expression: Expression, signatures: Sequence[Signature], use_aliases: bool = True
+) -> Scores:
+    signatures = [signature.current(use_aliases) for signature in signatures]
+    names = [signature.name for signature in signatures]
+    if len(set(names)) < len(names):
+        raise UserError(f"Two signatures are called '{max(names, key=names.count)}'. Rename one.")
+    log2 = expression.log2
+    by_gsva = [signature for signature in signatures if not signature.down]
+    ranked = varying(log2) if by_gsva else log2
+    missing = {s.name: _missing(s, log2 if s.down else ranked) for s in signatures}
+    columns = {s.name: direction_score(log2, s) for s in signatures if s.down}
+    if by_gsva:
+        columns |= dict(_gsva(ranked, by_gsva).items())
+    table = pd.DataFrame({name: columns[name] for name in names}, log2.columns)
+    if "ESR1" in log2.index:
+        table["esr1"] = log2.loc["ESR1"]
+    notes = [
+        f"{name}: {len(genes)} genes missing "
+        f"({', '.join(genes[:_NAMED_MISSING])}{', ...' * (len(genes) > _NAMED_MISSING)})."
+        for name, genes in missing.items()
+        if genes
+    ]
+    return Scores(table.astype(float), missing, expression.notes + notes)
+
+
+def _missing(signature: Signature, log2: pd.DataFrame) -> list[str]:
+    missing = []
+    for side in (signature.up, signature.down):
+        absent = [gene for gene in side if gene not in log2.index]
+        if len(absent) > (1 - MIN_SHARE_FOUND) * len(side):
+            raise UserError(
+                f"{len(absent)} of {len(side)} genes of '{signature.name}' are missing, such as "
+                f"{', '.join(absent[:3])}. Use human gene symbols, Entrez ids or Ensembl ids."
+            )
+        missing += absent
+    return missing
+
+
+def _gsva(log2: pd.DataFrame, signatures: Sequence[Signature]) -> pd.DataFrame:
+    import gseapy
+
+    # By position: gseapy would turn sample names that look like numbers into numbers.
+    numbered = log2.set_axis([f"s{index}" for index in range(log2.shape[1])], axis=1)
+    sets = {signature.name: signature.up for signature in signatures}
+    result = gseapy.gsva(
+        numbered, sets, min_size=1, max_size=len(log2), threads=os.cpu_count() or 1
+    )
+    scores = result.res2d.pivot(index="Name", columns="Term", values="ES")
+    return scores.loc[numbered.columns].set_axis(log2.columns)

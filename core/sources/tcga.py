@@ -1,0 +1,146 @@
+"""TCGA-BRCA as a cohort with labels and a slide list, in one step."""
+
+from collections import Counter
+from typing import Any
+
+from pydantic import BaseModel
+
+from core.analysis.records import choose_folder
+from core.cohorts.cohort import Cohort, RemoteFile, save_cohort, stored_cohort
+from core.cohorts.joining import Choices, join, read_parts
+from core.cohorts.vocabulary import LUMINAL, patient_name, source_site
+from core.molecular.expression import Expression, prepare
+from core.molecular.gene_sets import eeres, emt
+from core.molecular.labelling import add_scores, sample_owners, save_labelled
+from core.molecular.matrix_files import matrix_from
+from core.molecular.scores import score_signatures
+from core.progress import Progress, part_of
+from core.sources import cbioportal, gdc, web
+from core.sources.download import download
+from core.workspace import Workspace
+from models.errors import UserError
+
+NAME = "TCGA-BRCA"
+ASSUMED_MBIT = 50
+# This site's scans are the smallest, but several state no scale.
+_SITES_WITHOUT_SCALE = ("OL",)
+_SCORING_MINUTES = 2
+
+
+class Plan(BaseModel):
+    """What is about to be fetched."""
+
+    name: str
+    kind: gdc.SlideKind
+    archive: RemoteFile | None
+    slides: list[RemoteFile]
+    downloads: list[RemoteFile]
+
+    def summary(self) -> str:
+        size = sum(file.size for file in (*self.downloads, self.archive) if file)
+        minutes = size * 8 / ASSUMED_MBIT / 6e7 + _SCORING_MINUTES * bool(self.archive)
+        parts = [
+            "clinical data",
+            *["expression"] * bool(self.archive),
+            *[f"{len(self.downloads)} slides"] * bool(self.downloads),
+        ]
+        return (
+            f"Downloads {', '.join(parts)}: {size / 1e6:,.0f} MB, about "
+            f"{max(1, round(minutes))} min at "
+            f"{ASSUMED_MBIT} Mbit/s. Lists {len(self.slides):,} {self.kind} tumour slides "
+            f"({sum(file.size for file in self.slides) / 1e9:,.0f} GB), which stay on the server."
+        )
+
+
+def plan(
+    workspace: Workspace,
+    name: str = NAME,
+    kind: gdc.SlideKind = "diagnostic",
+    expression: bool = True,
+    slides: int = 0,
+) -> Plan:
+    """`slides` is how many of the smallest ER+/HER2- ones to download."""
+    _require_free(workspace, name, expression)
+    for service in (cbioportal.api(), gdc.api()):
+        web.require_reachable(service)
+    listed, chosen = gdc.tumour_slides(kind), []
+    if slides:
+        patients = _clinical(name).patients
+        luminal = set(patients.loc[patients["receptor_group"] == LUMINAL, "patient"])
+        suitable = [
+            s
+            for s in listed
+            if patient_name(s.name) in luminal and source_site(s.name) not in _SITES_WITHOUT_SCALE
+        ]
+        chosen = sorted(suitable, key=lambda slide: slide.size)[:slides]
+    return Plan(
+        name=name,
+        kind=kind,
+        archive=cbioportal.archive() if expression else None,
+        slides=listed,
+        downloads=chosen,
+    )
+
+
+def fetch_job(workspace: Workspace, planned: dict[str, Any], progress: Progress) -> dict[str, Any]:
+    """Safe to run again: what has arrived is not fetched twice."""
+    wanted, folder = Plan(**planned), workspace.downloads
+    files = [file for file in (wanted.archive, *wanted.downloads) if file]
+    done, total = 0, sum(file.size for file in files) * (1.4 if wanted.archive else 1)
+    for file in files:
+        step = part_of(progress, done / total, (done + file.size) / total)
+        download(file, folder if file is wanted.archive else folder / NAME, step)
+        done += file.size
+    progress(done / (total or 1), "Fetching the clinical data")
+    _require_free(workspace, wanted.name, bool(wanted.archive))
+    cohort = _with_slides(_clinical(wanted.name), wanted)
+    if wanted.archive:
+        progress(done / total, "Scoring expression, which takes about two minutes")
+        file_name, matrix = _expression(workspace, wanted.archive)
+        owners = sample_owners(matrix.log2.columns)
+        cohort = add_scores(
+            cohort, file_name, matrix, score_signatures(matrix, [eeres(), emt()]), owners
+        )
+        save_labelled(workspace, cohort, matrix, owners, replace=True)
+    elif not stored_cohort(workspace, wanted.name):
+        save_cohort(workspace, cohort)
+    if wanted.downloads:
+        choose_folder(workspace, str(folder / NAME))
+    return {
+        "name": wanted.name,
+        "n": len(cohort.patients),
+        "slides_listed": len(cohort.about.slides),
+        "slides_downloaded": [str(folder / NAME / file.file_name) for file in wanted.downloads],
+        "notes": cohort.about.expression_notes,
+    }
+
+
+def _expression(workspace: Workspace, archive: RemoteFile) -> tuple[str, Expression]:
+    """A function of its own, so that the file's text is freed before GSVA needs the memory."""
+    name, content = cbioportal.expression_in(workspace.downloads / archive.file_name)
+    return name, prepare(matrix_from(name, content), "normalised")
+
+
+def _clinical(name: str) -> Cohort:
+    return join(name, read_parts(cbioportal.clinical_tables(), Choices()))
+
+
+def _with_slides(cohort: Cohort, wanted: Plan) -> Cohort:
+    names = cohort.patients["patient"]
+    known = set(names)
+    slides = [slide for slide in wanted.slides if patient_name(slide.name) in known]
+    counts = Counter(patient_name(slide.name) for slide in slides)
+    about = {
+        "slides": slides,
+        "slide_kind": wanted.kind,
+        "source": "TCGA PanCancer Atlas, from cBioPortal (ODbL) and the GDC",
+    }
+    patients = cohort.patients.assign(site=names.map(source_site), slides=names.map(counts))
+    return Cohort(cohort.about.model_copy(update=about), patients)
+
+
+def _require_free(workspace: Workspace, name: str, replacing: bool) -> None:
+    """A plain earlier fetch, as for the example, may be completed; nothing else is replaced."""
+    existing = stored_cohort(workspace, name)
+    if existing and (not existing.about.slide_kind or replacing and existing.about.expression):
+        raise UserError(f"There is already a cohort '{name}'. Choose another name, or delete it.")

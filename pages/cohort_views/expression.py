@@ -1,0 +1,74 @@
+"""Adds signature scores to a cohort from an expression file."""
+
+import streamlit as st
+
+from core import jobs
+from core.cohorts.cohort import stored_names
+from core.molecular.expression import SCALE_MEANINGS
+from core.molecular.labelling import signatures_job
+from core.workspace import typed_path
+from pages.widgets import job_panel
+from pages.widgets.cohort_picker import Selection
+
+
+def show(selection: Selection) -> None:
+    workspace, name = selection.workspace, selection.cohort.about.name
+    if name not in stored_names(workspace):
+        st.info(
+            "Molecular scores are added to a cohort of your own. Import one, or get TCGA-BRCA, "
+            "with Import a cohort."
+        )
+        return
+    key = f"signatures/{name}"
+    job = job_panel.follow(workspace, key)
+    if job and job.active:
+        return
+    if job and job.state == "done":
+        st.success(
+            f"Scores were added for {job.result['joined']:,} patients, from "
+            f"{job.result['samples']:,} samples."
+        )
+    with st.form("expression"):
+        st.write(
+            "Gives each patient the ER-activity score (EERES) and the EMT score from "
+            "RNA, as new columns."
+        )
+        upload = st.file_uploader("Expression table: genes by samples, either way round")
+        typed = st.text_input(
+            "Or the path of a large table, or of a folder of GDC STAR count files"
+        )
+        with st.expander("More options", type="compact"):
+            scale = st.selectbox(
+                "The values are",
+                SCALE_MEANINGS,
+                None,
+                SCALE_MEANINGS.__getitem__,
+                placeholder="Judge from the values",
+            )
+            own = st.file_uploader(
+                "Your own signatures: GMT, a gene list, or genes with up and down",
+                accept_multiple_files=True,
+            )
+            sheet = st.file_uploader(
+                "Sample sheet: sample, patient and, for paired samples, timepoint"
+            )
+            emt_alone = st.checkbox("Score EMT alone, as for a gene panel")
+        submitted = st.form_submit_button("Score", type="primary")
+    if submitted and (upload or typed.strip()):
+        jobs.submit(
+            workspace,
+            key,
+            signatures_job,
+            "long",
+            expression=str(
+                workspace.keep_upload(upload.name, upload.getvalue())
+                if upload
+                else typed_path(typed)
+            ),
+            cohort=name,
+            gene_sets=[str(workspace.keep_upload(file.name, file.getvalue())) for file in own],
+            samples=sheet and str(workspace.keep_upload(sheet.name, sheet.getvalue())),
+            scale=scale,
+            only=["emt"] * emt_alone,
+        )
+        st.rerun()

@@ -1,0 +1,173 @@
+"""GDC, cBioPortal and its archive host on loopback, behaving as their documentation says."""
+
+import hashlib
+import io
+import json
+import re
+import tarfile
+import threading
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, urlsplit
+
+import pandas as pd
+
+from core.cohorts.cohort import RemoteFile
+
+STUDY = "brca_tcga_pan_can_atlas_2018"
+ARCHIVE = f"/{STUDY}.tar.gz"
+RECEPTOR_NAMES = {
+    "er_status_by_ihc": "ER_STATUS_BY_IHC",
+    "pr_status_by_ihc": "PR_STATUS_BY_IHC",
+    "her2_status_by_ihc": "IHC_HER2",
+    "her2_fish_status": "HER2_FISH_STATUS",
+    "histological_type": "HISTOLOGICAL_DIAGNOSIS",
+}
+
+
+class Services(ThreadingHTTPServer):
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.files, self.slides, self.studies = {}, [], {}
+        self.honours_ranges = True
+        # By path, what the next requests meet: a status, "drop", "corrupt", "stall" or None.
+        self.faults = {}
+        self.requests, self.bytes_sent = [], 0
+        self.closing = threading.Event()
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *error):
+        self.closing.set()
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, *arguments):
+        """A client that hangs up is expected here."""
+
+    def add_slide(self, name, content):
+        file_id, md5 = f"{len(self.slides):08}", hashlib.md5(content).hexdigest()
+        self.files[f"/data/{file_id}"] = content
+        self.slides.append(
+            {"file_id": file_id, "file_name": name, "file_size": len(content), "md5sum": md5}
+        )
+        return RemoteFile(name=name, url=f"{self.url}/data/{file_id}", size=len(content), md5=md5)
+
+    def add_study(self, study, patients):
+        long = (
+            patients.rename_axis("patientId")
+            .reset_index()
+            .melt("patientId", var_name="clinicalAttributeId")
+        )
+        self.studies[study] = long.dropna().astype(str).assign(studyId=study).to_dict("records")
+
+    def add_archive(self, expression):
+        packed = io.BytesIO()
+        table = expression.rename_axis("Hugo_Symbol").reset_index()
+        table.insert(1, "Entrez_Gene_Id", "")
+        content = table.to_csv(sep="\t", index=False, float_format="%.4f").encode()
+        with tarfile.open(fileobj=packed, mode="w:gz", compresslevel=1) as archive:
+            for name, part in (
+                ("data_mrna_seq_v2_rsem_zscores.txt", b"x"),
+                ("data_mrna_seq_v2_rsem.txt", content),
+            ):
+                member = tarfile.TarInfo(f"{STUDY}/{name}")
+                member.size = len(part)
+                archive.addfile(member, io.BytesIO(part))
+        self.files[ARCHIVE] = packed.getvalue()
+
+    def add_real_tables(self, data):
+        """The real patients and slide names, and the counts of 115 of them in RSEM's stead."""
+        tcga = data / "tcga"
+        self.add_study(
+            STUDY,
+            pd.read_csv(
+                tcga / "data_clinical_patient.txt", sep="\t", skiprows=4, index_col=0, dtype=str
+            ),
+        )
+        receptors = pd.read_csv(
+            next(tcga.glob("nationwide*")), sep="\t", skiprows=[1, 2], index_col=1, dtype=str
+        )
+        self.add_study(
+            "brca_tcga",
+            receptors[list(RECEPTOR_NAMES)]
+            .rename(columns=RECEPTOR_NAMES)
+            .assign(OS_MONTHS="1", OS_STATUS="1:DECEASED"),
+        )
+        counts = pd.read_csv(tcga / "counts_115_patients.tsv.gz", sep="\t", index_col=0)
+        self.add_archive((counts * 1e6 / counts.sum()).add_suffix("-01"))
+        manifest = pd.read_csv(data / "gdc" / "brca_slides_manifest.tsv", sep="\t")
+        self.slides += manifest.set_axis(
+            ["file_id", "file_name", "md5sum", "file_size"], axis=1
+        ).to_dict("records")
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def log_message(self, *arguments):
+        pass
+
+    def do_HEAD(self):
+        self.reply(405, b"")
+
+    def do_GET(self):
+        parts, server = urlsplit(self.path), self.server
+        query = dict(parse_qsl(parts.query))
+        server.requests.append((parts.path, self.headers.get("Range")))
+        fault = (server.faults.get(parts.path) or [None]).pop(0)
+        if isinstance(fault, int):
+            self.reply(fault, b"", {"Retry-After": "0"})
+        elif parts.path in server.files:
+            self.send_file(server.files[parts.path], fault)
+        elif parts.path == "/files":
+            assert "TCGA-BRCA" in query["filters"]
+            start, size = int(query.get("from", 0)), min(int(query.get("size", 10)), 700)
+            hits = [
+                {field: slide[field] for field in query["fields"].split(",")}
+                for slide in server.slides[start : start + size]
+            ]
+            self.send_json(
+                {"data": {"hits": hits, "pagination": {"total": len(server.slides)}}}, fault
+            )
+        elif study := re.fullmatch(r"/api/studies/(\w+)/clinical-data", parts.path):
+            records = server.studies[study[1]] if query.get("clinicalDataType") == "PATIENT" else []
+            size, page = int(query.get("pageSize", 10**7)), int(query.get("pageNumber", 0))
+            self.send_json(records[page * size : (page + 1) * size], fault)
+        else:
+            self.reply(404, b"")
+
+    def send_json(self, document, fault):
+        self.reply(200, json.dumps(document).encode(), fault=fault)
+
+    def send_file(self, content, fault):
+        wanted = re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", ""))
+        if wanted and self.server.honours_ranges:
+            first, last = int(wanted[1]), min(int(wanted[2]), len(content) - 1)
+            self.reply(
+                206,
+                content[first : last + 1],
+                {"Content-Range": f"bytes {first}-{last}/{len(content)}"},
+                fault,
+            )
+        else:
+            self.reply(200, content, fault=fault)
+
+    def reply(self, status, body, headers=None, fault=None):
+        self.send_response(status)
+        for name, value in {"Content-Length": len(body), **(headers or {})}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        if fault == "corrupt":
+            body = body[:-9] + bytes([body[-9] ^ 1]) + body[-8:]
+        elif fault:
+            body, self.close_connection = body[: len(body) // 2], True
+        self.server.bytes_sent += len(body)
+        with suppress(ConnectionError):
+            self.wfile.write(body)
+        if fault == "stall":
+            self.server.closing.wait(120)
