@@ -19,6 +19,19 @@ from tests.browser.harness import browser_page, serving, settle
 PERMUTATIONS = 1000
 # Lifelines is timed on this many searches; its time is the same for each.
 SAMPLED = 5
+# In the page, so that the time is the user's and not the test driver's.
+_STOPWATCH = """group => { window.redrawn = new Promise(done => {
+    addEventListener("pointerup", () => {
+        const started = performance.now();
+        const look = () => {
+            const names = [...document.querySelectorAll(".infolayer .legendtext")];
+            const drawn = names.some(name => name.textContent.startsWith(group));
+            if (!drawn) requestAnimationFrame(look);
+            else setTimeout(() => done(performance.now() - started));
+        };
+        look();
+    }, { once: true, capture: true });
+}); }"""
 
 
 def run() -> Iterator[str]:
@@ -81,14 +94,7 @@ def _redraw() -> float:
         ):
             settle(page)
             page.get_by_role("combobox", name="Group by").click()
-            option = page.get_by_role("option", name=column, exact=True)
-            option.hover()
-            started = time.perf_counter()
-            option.click()
-            page.wait_for_function(
-                "name => [...document.querySelectorAll('.infolayer .legendtext')].some(e => "
-                "e.textContent.startsWith(name))",
-                arg=group,
-            )
-            times.append(time.perf_counter() - started)
+            page.evaluate(_STOPWATCH, group)
+            page.get_by_role("option", name=column, exact=True).click()
+            times.append(page.evaluate("window.redrawn") / 1000)
     return max(times)

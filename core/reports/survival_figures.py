@@ -89,11 +89,12 @@ def _curve_traces(name: str, curve: Curve, colour: str) -> list[Trace]:
         "line": {"color": colour, "shape": "hv", "width": 2.5},
         "hovertemplate": "%{y:.1%} at %{x:.1f} months",
     }
+    # One broken line: a marker for each patient takes the browser several times as long.
     censored = {
-        "x": curve.months[marks],
-        "y": curve.survival[marks],
-        "mode": "markers",
-        "marker": {"symbol": "line-ns", "size": 6, "line": {"color": colour, "width": 1}},
+        "x": curve.months[marks].repeat(3),
+        "y": (curve.survival[marks, None] + [-0.012, 0.012, np.nan]).ravel(),
+        "mode": "lines",
+        "line": {"color": colour, "width": 1},
         "legendgroup": name,
         "showlegend": False,
         "hoverinfo": "skip",

@@ -10,10 +10,17 @@ from core.survival.risk_model import risk_models
 from pages.cohort_views.grouping import pick_grouping
 from pages.widgets.cohort_picker import Selection
 from pages.widgets.downloads import show_figure, show_left_out, show_table
-from pages.widgets.text import literal, show_notes
+from pages.widgets.text import explained, literal, show_notes
 
 
+@st.fragment
 def show(selection: Selection) -> None:
+    """A fragment, so that a new grouping redraws only this tab."""
+    with explained():
+        _show(selection)
+
+
+def _show(selection: Selection) -> None:
     endpoint, sample = selection.required_endpoint(), selection.sample()
     models = risk_models(selection.workspace)
     model = models.get(st.session_state.get("view model", ""), next(iter(models.values())))

@@ -8,6 +8,7 @@ import streamlit as st
 
 from core.cohorts.selection import Sample
 from core.reports.survival_tables import to_csv
+from pages.widgets.text import literal
 
 _SAVE_BUTTONS = Path(__file__).with_name("save_figure.js").read_text("utf-8")
 
@@ -35,7 +36,7 @@ def csv_button(label: str, table: pd.DataFrame, name: str) -> None:
 
 def show_table(table: pd.DataFrame, name: str) -> None:
     with st.container(gap=None):
-        st.dataframe(table, hide_index=True, placeholder="", height="content")
+        st.table(table.map(literal).rename(columns=literal), hide_index=True, border="horizontal")
         csv_button("CSV", table, name)
 
 
