@@ -20,6 +20,7 @@ def main() -> None:
         st.Page("pages/slide.py", title="Slide"),
         st.Page("pages/risk.py", title="Risk"),
         st.Page("pages/cohort.py", title="Cohort"),
+        st.Page("pages/train.py", title="Train"),
         st.Page("pages/model_library.py", title="Models"),
     ]
     with explained():

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from commands.output import AsJson, counted, emit, pairs, progress_on_stderr
+from commands.output import AsJson, answers_of, counted, emit, pairs, progress_on_stderr
 
 if TYPE_CHECKING:
     from core.cohorts.selection import Sample
@@ -44,7 +44,7 @@ def import_files(
     from models.storage import write_atomically
 
     tables = read_files([(file.name, read_bytes(file), sheet) for file in files])
-    answers = {about: given.split(",") for about, given in pairs(answer, "--answer").items()}
+    answers = answers_of(answer)
     parts = read_parts(
         tables, Choices(corrections_by_name(tables, pairs(column, "--column")), answers)
     )

@@ -8,7 +8,7 @@ from typing import Annotated, cast
 
 import typer
 
-from commands import analyse, cohort, model, molecular, risk, starters
+from commands import analyse, cohort, model, molecular, risk, starters, training
 from models.errors import UserError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -16,6 +16,8 @@ app.command()(analyse.analyse)
 app.command()(risk.risk)
 app.command()(molecular.signatures)
 app.command()(molecular.tcga)
+app.command()(training.train)
+app.command()(training.validate)
 app.add_typer(cohort.app, name="cohort")
 app.add_typer(model.app, name="model")
 app.add_typer(starters.app, name="starters")

@@ -14,7 +14,7 @@ Out = Annotated[Path, typer.Option(help="The folder to write; models/starter in 
 
 @app.command()
 def images(data: Data, out: Out, steps: Annotated[int, typer.Option(min=20)] = 4000) -> None:
-    """Train the trunk and its three heads, and measure them on held-out data."""
+    """Train the trunk and its two heads, and measure them on held-out data."""
     from core.training.starter.recipe import train_starters
     from models.registry import save_model
 
@@ -33,3 +33,17 @@ def risk(data: Data, out: Out) -> None:
     for model in fit_starter_risk(data):
         save_risk_model(model, out / "risk")
         print(f"{model.name}: {model.n} patients, {model.events} events")
+
+
+@app.command()
+def practice(out: Out) -> None:
+    """Train the synthetic heads and risk model on the practice cohort."""
+    from core.survival.risk_model import save_risk_model
+    from core.training.starter.practice import train_practice_models
+    from models.registry import save_model
+
+    models, risk_model = train_practice_models(progress_on_stderr("Practice models"))
+    for model in models:
+        save_model(model, out)
+        print(f"{model.card.name}: {model.card.evidence}")
+    save_risk_model(risk_model, out / "risk")

@@ -41,6 +41,7 @@ class Workspace:
         self.models = self.root / "models"
         self.risk_models = self.root / "risk_models"
         self.cohorts = self.root / "cohorts"
+        self.runs = self.root / "runs"
         self.cache = self.root / "cache"
         self.jobs = self.root / "jobs"
         self._settings = self.root / "workspace.json"

@@ -1,21 +1,30 @@
 """Model cards: what a model needs in order to run, and what may be said of its output."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, StringConstraints, computed_field
+import numpy as np
+from pydantic import AfterValidator, BaseModel, Field, StringConstraints, computed_field
 
 from models.errors import UserError
+from models.roster import Roster
 
 FORMAT_VERSION = 1
 MIN_PATIENTS = 30
+# The side of every tile.
+FIELD_MICRONS = 256
+# No call is made where the calibrated probability lies in here.
+INDETERMINATE = (0.35, 0.65)
+# The architecture of a model that learnt from feature files, and so cannot read a slide.
+FEATURE_FILES = "feature_files"
 
-Task = Literal["tumour", "mes_epi", "er_activity"]
-TASKS: tuple[Task, ...] = ("tumour", "mes_epi", "er_activity")
+Task = Literal["tumour", "mes_epi", "er_activity", "other"]
+TASKS: tuple[Task, ...] = ("tumour", "mes_epi", "er_activity", "other")
 TASK_TITLES: dict[Task, str] = {
     "tumour": "Tumour",
     "mes_epi": "Mes/Epi",
     "er_activity": "ER activity",
+    "other": "Other",
 }
 
 Evidence = Literal["failed", "map-only", "patient"]
@@ -50,12 +59,32 @@ class Measurement(BaseModel, frozen=True):
         return self.interval[0] > self.chance
 
 
+def _harmless(keyword: str) -> str:
+    if re.search("pretrained|checkpoint|cache", keyword):
+        raise ValueError(f"'{keyword}' is not a keyword of an architecture")
+    return keyword
+
+
+class Calibration(BaseModel, frozen=True):
+    """From a slide's score to the probability of the higher class, fitted on training patients."""
+
+    slope: float
+    intercept: float
+
+    def probability(self, score: np.ndarray | float) -> np.ndarray:
+        return 0.5 + 0.5 * np.tanh((self.slope * score + self.intercept) / 2)
+
+
 class Trunk(BaseModel, frozen=True):
     """A convolutional network that turns a tile into a grid of features."""
 
     architecture: Annotated[str, StringConstraints(pattern=r"^[\w.]+$")]
-    # Index into timm's feature levels; later layers are cut off.
-    feature_level: int
+    # Keywords for timm.create_model. Those that would make it open a file are not allowed.
+    arguments: dict[Annotated[str, AfterValidator(_harmless)], Any] = {}
+    # Index into timm's feature levels, with later layers cut off; None for the whole network.
+    feature_level: int | None
+    # The ER paper's network, which sees the slide as squares of tile_px and has no scale.
+    whole_slide: bool = False
     # Squeeze-and-excitation pools over the whole tile, which would print tile borders on maps.
     squeeze_excite: bool
     mpp: float = Field(gt=0)
@@ -72,6 +101,10 @@ class ScoreSource(BaseModel, frozen=True):
     task: Task
     evidence: Evidence
 
+    @property
+    def title(self) -> str:
+        return f"{TASK_TITLES[self.task]} score ({self.model}, {self.evidence})"
+
 
 class ModelCard(BaseModel, frozen=True):
     """A linear head on a trunk. Its output, through a sigmoid, runs from classes[0] to [1]."""
@@ -85,12 +118,29 @@ class ModelCard(BaseModel, frozen=True):
     # A regression head is scaled so that the sigmoid gives the rank among its training regions.
     output: Literal["probability", "rank"]
     threshold: float = Field(default=0.5, gt=0, lt=1)
+    calibration: Calibration | None = None
+    # The column that it learnt, and who from.
+    target: str = ""
+    trained_on: Roster | None = None
     synthetic: bool = False
     population: str
     credit: str
     licence: str
     performance: tuple[Measurement, ...]
     limits: tuple[str, ...] = ()
+
+    @property
+    def title(self) -> str:
+        return self.target if self.task == "other" else TASK_TITLES[self.task]
+
+    def call(self, score: float) -> str:
+        probability = self.calibration.probability(score) if self.calibration else 0.5
+        if INDETERMINATE[0] < probability < INDETERMINATE[1]:
+            return "indeterminate"
+        return self.classes[int(probability > 0.5)]
+
+    def learnt_from(self, patient_key: str) -> bool:
+        return self.trained_on is not None and self.trained_on.includes([patient_key])[0]
 
     @computed_field  # type: ignore[prop-decorator]
     @property

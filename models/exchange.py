@@ -6,13 +6,12 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from models.card import ModelCard
+from models.card import FIELD_MICRONS, ModelCard
 from models.errors import UserError
 from models.registry import Head, Model, TrunkWeights
 from models.storage import parse_document
 
 SUFFIX = ".erlens"
-FIELD_MICRONS = 256
 
 
 def pack(model: Model) -> bytes:
@@ -26,14 +25,16 @@ def unpack(name: str, content: bytes) -> Model:
         tensors = load(content)
         header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
         card = parse_document(header["__metadata__"]["card"], ModelCard, name)
-        head = Head(tensors.pop("head/weight"), float(tensors.pop("head/bias")[0]))
+        head = Head.of(
+            {key[5:]: tensors.pop(key) for key in list(tensors) if key.startswith("head/")}
+        )
     except (SafetensorError, KeyError, IndexError) as error:
         raise UserError(
             f"{name} is not an ERLens model. Choose a {SUFFIX} file made with Export."
         ) from error
     if not all(np.isfinite(values).all() for values in (head.weight, *tensors.values())):
         raise UserError(f"{name} holds weights that are not numbers. Train the model again.")
-    if card.trunk.tile_px * card.trunk.mpp != FIELD_MICRONS:
+    if round(card.trunk.tile_px * card.trunk.mpp, 3) != FIELD_MICRONS:
         raise UserError(f"{name} does not work on {FIELD_MICRONS}-micron tiles, as ERLens maps do.")
     trunk = {key.removeprefix("trunk/"): value for key, value in tensors.items()}
     return Model(card, TrunkWeights(card.trunk, trunk), head)

@@ -1,7 +1,7 @@
 """Models on disk. A model is a card and a head; heads on one trunk share its file."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -30,13 +30,28 @@ class TrunkWeights:
 class Head:
     weight: np.ndarray
     bias: float
+    # For attention-MIL: a hidden layer's weights, with its bias as the last row, and the output's.
+    attention: tuple[np.ndarray, np.ndarray] | None = None
+
+    @classmethod
+    def of(cls, tensors: Mapping[str, np.ndarray]) -> "Head":
+        attention = (tensors["hidden"], tensors["attend"]) if "hidden" in tensors else None
+        return cls(tensors["weight"], float(tensors["bias"][0]), attention)
+
+    def attend(self, tile_features: np.ndarray) -> np.ndarray:
+        """The logarithm of each tile's weight in its slide's score."""
+        if self.attention is None:
+            return np.zeros(tile_features.shape[:-1], np.float32)
+        hidden, output = self.attention
+        return np.tanh(tile_features @ hidden[:-1] + hidden[-1]) @ output
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         return features @ self.weight + self.bias
 
     def tensors(self) -> dict[str, np.ndarray]:
-        weight = np.ascontiguousarray(self.weight, np.float32)
-        return {"weight": weight, "bias": np.array([self.bias], np.float32)}
+        parts = {"weight": self.weight, "bias": np.array([self.bias])}
+        parts |= dict(zip(("hidden", "attend"), self.attention or (), strict=False))
+        return {name: np.ascontiguousarray(part, np.float32) for name, part in parts.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,11 +86,11 @@ def load_models(folders: Iterable[Path]) -> dict[str, Model]:
 def _load_model(card_path: Path, modified: int) -> Model:
     card = read_document(card_path, ModelCard)
     with safe_open(card_path.with_suffix(".safetensors"), "numpy") as stored:
-        head = Head(stored.get_tensor("weight"), float(stored.get_tensor("bias")[0]))
+        head = Head.of({name: stored.get_tensor(name) for name in stored.keys()})  # noqa: SIM118
         trunk_path = card_path.parent / "trunks" / stored.metadata()["trunk"]
-    return Model(card, _load_trunk(trunk_path, card.trunk), head)
+    return Model(card, _load_trunk(trunk_path, card.trunk.model_dump_json()), head)
 
 
 @lru_cache(maxsize=8)
-def _load_trunk(path: Path, spec: Trunk) -> TrunkWeights:
-    return TrunkWeights(spec, load_file(path))
+def _load_trunk(path: Path, spec: str) -> TrunkWeights:
+    return TrunkWeights(Trunk.model_validate_json(spec), load_file(path))

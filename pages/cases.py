@@ -6,7 +6,7 @@ import streamlit as st
 
 from core import jobs
 from core.analysis.analyse import load_models_job
-from core.analysis.practice import practice_slide
+from core.analysis.practice import practice_case
 from core.analysis.records import add_slide, add_upload, all_records, choose_folder
 from core.slides.formats import SINGLE_FILE_SUFFIXES, find_slides, subfolders
 from core.workspace import Workspace
@@ -119,7 +119,7 @@ with practice.container(border=True, height="stretch"):
     with st.container(horizontal=True):
         if st.button("Open the practice slide", type="primary"):
             with st.spinner("Drawing the slide"):
-                record = add_slide(workspace, practice_slide(workspace))
+                record = practice_case(workspace)
             show_slide(record)
         with st.container(width="stretch"):
             example = show_fetch(

@@ -57,12 +57,12 @@ with st.container(horizontal=True, vertical_alignment="center"):
                 st.success(literal(f"Imported {imported.name}. Choose Use to make it active."))
 
 models = library(workspace).values()
-for task in TASKS:
+for task in (task for task in TASKS if any(model.card.task == task for model in models)):
     st.subheader(TASK_TITLES[task], anchor=False)
-    if task not in active_models(workspace, synthetic=False):
+    if task == "er_activity" and task not in active_models(workspace, synthetic=False):
         st.info(
             "No model for real slides is installed: it has to learn from slides with matched RNA, "
-            "and the paper published no weights. Import one above."
+            "and the paper published no weights. Train or import one."
         )
     for model in models:
         if model.card.task == task:

@@ -14,7 +14,7 @@ from core.slides.slide import Slide
 from core.slides.units import COARSEST_MPP, FINEST_MPP
 from core.workspace import Workspace
 from pages.widgets import job_panel
-from pages.widgets.findings import show_exports, show_findings
+from pages.widgets.findings import show_exports, show_findings, show_risk
 from pages.widgets.open_slide import current_record
 from pages.widgets.text import explained, literal, synthetic_badge
 from pages.widgets.viewer.component import show_viewer
@@ -75,6 +75,7 @@ with st.container(horizontal=True, wrap=False):
         else:
             if finished:
                 show_findings(record, load_analysis(finished))
+                show_risk(workspace, record)
             else:
                 show_progress(record, models, path)
             st.page_link(

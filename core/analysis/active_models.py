@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from core.workspace import Workspace
-from models.card import TASKS, ModelCard, Task, model_name
+from models.card import FEATURE_FILES, TASKS, ModelCard, Task, model_name
 from models.errors import UserError
 from models.exchange import unpack
 from models.registry import STARTER_FOLDER, Model, load_models, save_model
@@ -69,5 +69,10 @@ def _usable(model: Model) -> Model:
     if model.card.evidence == "failed":
         raise UserError(
             f"'{model.card.name}' did not beat chance on held-out data. Choose another model."
+        )
+    if model.card.trunk.architecture == FEATURE_FILES:
+        raise UserError(
+            f"'{model.card.name}' learnt from feature files and cannot read a slide. "
+            "Train it on slides, with the same encoder."
         )
     return model

@@ -5,14 +5,13 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from core import jobs
 from core.analysis.active_models import ModelSet, active_models
 from core.analysis.maps import Maps, compute_maps
 from core.analysis.records import SlideRecord, load_record, open_slide
 from core.analysis.slide_scores import refresh_scores
 from core.analysis.stored import Analysis, Provenance, Refusal, load_analysis, save_analysis
+from core.analysis.whole_slide import score_and_attribute
 from core.progress import Progress, part_of, silent
 from core.slides.grid import Grid
 from core.slides.slide import Slide
@@ -37,10 +36,14 @@ def analyse_slide(
     started = time.perf_counter()
     progress(0, "Finding the tissue")
     grid, tissue = Grid.over(slide), find_tissue(slide)
-    maps = Maps(grid, grid.tissue_share(tissue), np.zeros(grid.tile_shape, bool), {})
-    refusal = _refusal(slide, models, maps)
+    maps = Maps.unread(grid, tissue)
+    refusal = refusal_of(slide, models, maps)
     used = {} if refusal else models
-    trunks = {model.trunk.digest: model.trunk for model in used.values()}
+    trunks = {
+        model.trunk.digest: model.trunk
+        for model in used.values()
+        if not model.card.trunk.whole_slide
+    }
     device = None
     for index, trunk in enumerate(trunks.values()):
         step = part_of(progress, index / len(trunks), (index + 1) / len(trunks))
@@ -48,12 +51,23 @@ def analyse_slide(
         runner = runner_for(trunk, precision, cache)
         heads = {task: m.head for task, m in used.items() if m.trunk.digest == trunk.digest}
         more = compute_maps(slide, tissue, heads, trunk.spec.tile_px, runner, step)
-        maps, device = replace(more, logits=maps.logits | more.logits), runner.device
+        maps, device = (
+            replace(
+                more, logits=maps.logits | more.logits, attention=maps.attention | more.attention
+            ),
+            runner.device,
+        )
+    whole_slide_scores = {}
+    for task, model in used.items():
+        if model.card.trunk.whole_slide:
+            progress(1, "Scoring the whole slide")
+            whole_slide_scores[task], maps.logits[task] = score_and_attribute(slide, model)
     about = Provenance(
         grid=grid,
         mask_downsample=tissue.downsample,
         models={task: model.card for task, model in used.items()},
         digests={task: model.digest for task, model in used.items()},
+        whole_slide_scores=whole_slide_scores,
         device=device,
         seconds=time.perf_counter() - started,
         refusal=refusal,
@@ -62,7 +76,7 @@ def analyse_slide(
 
 
 def analysis_path(workspace: Workspace, record: SlideRecord, models: ModelSet) -> Path:
-    sources = [(model.digest, model.card.model_dump_json()) for model in models.values()]
+    sources = [(m.digest, m.card.model_dump_json()) for m in models.values()]
     key = repr((METHOD_VERSION, open_slide(record).known_mpp(), sources))
     return workspace.slides / record.id / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.npz"
 
@@ -98,10 +112,11 @@ def analysis_job(workspace: Workspace, slide_id: str, names: list[str], progress
 def load_models_job(workspace: Workspace, progress: Progress) -> None:
     """Readies the worker while the user is still choosing a slide."""
     for model in active_models(workspace, synthetic=False).values():
-        runner_for(model.trunk, "auto", workspace.cache)
+        if not model.card.trunk.whole_slide:
+            runner_for(model.trunk, "auto", workspace.cache)
 
 
-def _refusal(slide: Slide, models: ModelSet, maps: Maps) -> Refusal | None:
+def refusal_of(slide: Slide, models: ModelSet, maps: Maps) -> Refusal | None:
     coarsest = MAX_ENLARGEMENT * min(model.card.trunk.mpp for model in models.values())
     if maps.grid.mpp > coarsest:
         return Refusal(

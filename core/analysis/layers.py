@@ -18,7 +18,8 @@ LEVELS = 255
 
 def cell_bytes(analysis: Analysis, regions: Sequence[Region]) -> bytes:
     """A plane of tumour cells, then one for each model: 0 off tissue, else 1 + value * 254."""
-    planes = [block_mean(tumour_cover(analysis, regions), PER_CELL) >= 0.5]
+    cover = tumour_cover(analysis.maps, analysis.about.models.get("tumour"), regions)
+    planes = [block_mean(cover, PER_CELL) >= 0.5]
     for task in analysis.about.models:
         planes.append(np.nan_to_num(1 + analysis.maps.cell_values(task) * (LEVELS - 1)).round())
     return np.array(planes, np.uint8).tobytes()

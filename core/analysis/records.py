@@ -9,7 +9,6 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from core.analysis.regions import Region
-from core.cohorts.vocabulary import patient_name
 from core.slides.formats import find_slides, fingerprint, main_file
 from core.slides.slide import Slide
 from core.workspace import FORMAT_VERSION, Workspace, typed_path
@@ -22,6 +21,8 @@ class SlideScore(BaseModel):
     source: ScoreSource
     value: float
     tumour_mm2: float
+    # Whether the model was trained on this patient, which makes the score flattering.
+    learnt: bool = False
 
 
 class SlideRecord(BaseModel):
@@ -32,7 +33,8 @@ class SlideRecord(BaseModel):
     synthetic: bool
     file_mpp: float | None
     supplied_mpp: float | None = None
-    patient: str = ""
+    age: int | None = None
+    stage: int | None = None
     regions: list[Region] = []
     scores: list[SlideScore] = []
 
@@ -41,9 +43,8 @@ class SlideRecord(BaseModel):
         return Path(self.path).name
 
     @property
-    def patient_name(self) -> str:
-        """As the user gave it, or else the file's TCGA barcode or its name."""
-        return self.patient or patient_name(Path(self.path).stem)
+    def stem(self) -> str:
+        return Path(self.path).stem
 
 
 def choose_folder(workspace: Workspace, typed: str) -> None:

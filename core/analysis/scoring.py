@@ -7,11 +7,11 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel
 
-from core.analysis.maps import PER_CELL
+from core.analysis.maps import PER_CELL, Maps, pooled
 from core.analysis.regions import Region, covered
 from core.analysis.stored import Analysis
 from core.slides.grid import CELLS_PER_TILE, block_mean, block_repeat
-from models.card import Evidence, Task
+from models.card import Evidence, ModelCard, Task
 from models.runtime import GRID
 
 MIN_TUMOUR_MM2 = 0.2
@@ -40,28 +40,27 @@ class Scores(BaseModel):
     device: str | None
 
 
-def tumour_cover(analysis: Analysis, regions: Sequence[Region]) -> np.ndarray:
+def tumour_cover(maps: Maps, card: ModelCard | None, regions: Sequence[Region]) -> np.ndarray:
     """GRID to a tile's side: tissue that is called tumour or drawn as it, and is not excluded."""
-    maps, cards = analysis.maps, analysis.about.models
-    if "tumour" not in cards:
+    if card is None:
         return np.zeros(np.multiply(maps.grid.tile_shape, GRID), bool)
-    called = block_repeat(maps.cell_values("tumour") > cards["tumour"].threshold, PER_CELL)
+    called = block_repeat(maps.cell_values("tumour") > card.threshold, PER_CELL)
     drawn = covered(regions, "tumour", maps.grid) & block_repeat(maps.tissue, PER_CELL)
     return (called | drawn) & ~covered(regions, "exclude", maps.grid)
 
 
-def tumour_tiles(analysis: Analysis, regions: Sequence[Region]) -> np.ndarray:
+def tumour_tiles(maps: Maps, card: ModelCard | None, regions: Sequence[Region] = ()) -> np.ndarray:
     """Tiles that are over half tumour. One that reaches into an excluded region is left out."""
-    grid = analysis.maps.grid
+    grid = maps.grid
     scanned = block_repeat(grid.scanned_share(), PER_CELL)
-    tumour = block_mean(tumour_cover(analysis, regions) * scanned, GRID)
+    tumour = block_mean(tumour_cover(maps, card, regions) * scanned, GRID)
     excluded = block_mean(covered(regions, "exclude", grid), GRID) > 0
     return (tumour > block_mean(scanned, GRID) / 2) & ~excluded
 
 
 def score(analysis: Analysis, regions: Sequence[Region] = ()) -> Scores:
     maps, about = analysis.maps, analysis.about
-    counted = tumour_tiles(analysis, regions)
+    counted = tumour_tiles(maps, about.models.get("tumour"), regions)
     tile_mm2 = (
         block_mean(maps.tissue_share, CELLS_PER_TILE) * maps.grid.cell_mm2 * CELLS_PER_TILE**2
     )
@@ -82,8 +81,10 @@ def score(analysis: Analysis, regions: Sequence[Region] = ()) -> Scores:
     if status == "scored":
         # A sliver of a tile at the picture's edge counts for the little that it holds.
         weights = block_mean(maps.grid.scanned_share(), CELLS_PER_TILE)[counted]
-        for task in maps.logits.keys() & PHENOTYPES:
-            scores[task] = float(np.average(maps.tile_values(task)[counted], weights=weights))
+        for task in maps.logits.keys() - {"tumour"}:
+            attention = maps.attention.get(task, np.zeros(counted.shape))[counted]
+            scores[task] = pooled(maps.tile_values(task)[counted], attention, weights)
+        scores.update(about.whole_slide_scores)
     return Scores(
         status=status,
         reason=reason,

@@ -6,6 +6,7 @@ from core.analysis.records import SlideScore, changing_record
 from core.analysis.regions import Region
 from core.analysis.scoring import score
 from core.analysis.stored import load_analysis
+from core.cohorts.vocabulary import possible_owners
 from core.slides.units import checked_mpp
 from core.workspace import Workspace
 
@@ -41,6 +42,14 @@ def refresh_scores(workspace: Workspace, slide_id: str) -> None:
                 if value is not None:
                     source = analysis.about.source(task)
                     scores[source.digest] = SlideScore(
-                        source=source, value=value, tumour_mm2=result.tumour_mm2
+                        source=source,
+                        value=value,
+                        tumour_mm2=result.tumour_mm2,
+                        learnt=any(
+                            map(
+                                analysis.about.models[task].learnt_from,
+                                possible_owners(record.stem),
+                            )
+                        ),
                     )
         record.scores = list(scores.values())

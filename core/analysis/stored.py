@@ -27,6 +27,8 @@ class Provenance(BaseModel):
     mask_downsample: int
     models: dict[Task, ModelCard]
     digests: dict[Task, str]
+    # Of whole-slide models, whose map is an attribution and does not give the score.
+    whole_slide_scores: dict[Task, float] = {}
     device: str | None = None
     seconds: float
     refusal: Refusal | None = None
@@ -53,6 +55,7 @@ def save_analysis(analysis: Analysis, path: Path) -> None:
         "tissue_share": maps.tissue_share,
         "damaged": maps.damaged,
     }
+    arrays |= {f"attention_{task}": values for task, values in maps.attention.items()}
     with replacing(path) as partial:
         np.savez_compressed(partial, allow_pickle=False, **arrays)
 
@@ -62,5 +65,8 @@ def load_analysis(path: Path) -> Analysis:
     with np.load(path) as arrays:
         about = parse_document(arrays["about"].tobytes(), Provenance, path.name)
         logits = {task: arrays[f"logits_{task}"] for task in about.models}
-        maps = Maps(about.grid, arrays["tissue_share"], arrays["damaged"], logits)
+        attention = {
+            t: arrays[f"attention_{t}"] for t in about.models if f"attention_{t}" in arrays
+        }
+        maps = Maps(about.grid, arrays["tissue_share"], arrays["damaged"], logits, attention)
         return Analysis(about, Tissue(arrays["mask"], about.mask_downsample), maps)

@@ -11,9 +11,8 @@ import pandas as pd
 from core.analysis.records import SlideRecord, SlideScore, all_records
 from core.cohorts.cohort import About, Cohort, stored_cohort, stored_names
 from core.cohorts.values import DAYS_PER_MONTH
-from core.cohorts.vocabulary import patient_key
+from core.cohorts.vocabulary import is_primary_tumour, owner_of, patient_key
 from core.workspace import Workspace
-from models.card import TASK_TITLES
 from models.errors import UserError
 
 GBSG2 = "GBSG2"
@@ -36,13 +35,17 @@ def open_cohort(workspace: Workspace, name: str) -> Cohort:
 def with_slide_scores(cohort: Cohort, records: list[SlideRecord]) -> Cohort:
     """A column per model. A patient's slides are pooled by their area of tumour."""
     by_model: dict[str, dict[str, list[SlideScore]]] = defaultdict(lambda: defaultdict(list))
-    for record in records:
-        if record.synthetic == cohort.about.synthetic:
-            for kept in record.scores:
-                by_model[kept.source.digest][patient_key(record.patient_name)].append(kept)
-    if not by_model:
+    scored = [r for r in records if r.scores and r.synthetic == cohort.about.synthetic]
+    if not scored:
         return cohort
     keys = cohort.patients["patient"].map(patient_key)
+    known = set(keys)
+    for record in scored:
+        if is_primary_tumour(record.stem) and (owner := owner_of(record.stem, known)):
+            for kept in record.scores:
+                if not kept.learnt:
+                    by_model[kept.source.digest][owner].append(kept)
+    out_of_fold = {source.digest: column for column, source in cohort.about.scores.items()}
     columns, sources, titles = {}, {}, {}
     for digest, by_patient in by_model.items():
         pooled = {
@@ -50,12 +53,14 @@ def with_slide_scores(cohort: Cohort, records: list[SlideRecord]) -> Cohort:
             for key, scores in by_patient.items()
         }
         values = keys.map(pooled)
-        if values.notna().any():
+        if digest in out_of_fold:
+            columns[out_of_fold[digest]] = cohort.patients[out_of_fold[digest]].fillna(values)
+        else:
             source = next(iter(by_patient.values()))[0].source
             taken = source.model in columns or source.model in cohort.patients
             column = f"{source.model}-{digest[:6]}" if taken else source.model
             columns[column], sources[column] = values, source
-            titles[column] = f"{TASK_TITLES[source.task]} score ({column}, {source.evidence})"
+            titles[column] = source.title
     about = cohort.about.model_copy(
         update={"scores": cohort.about.scores | sources, "titles": cohort.about.titles | titles}
     )

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from collections.abc import Container
 
 import numpy as np
 import pandas as pd
@@ -95,6 +96,16 @@ def patient_key(text: str) -> str:
     """What two files must share to mean one patient. Spreadsheets drop leading zeros."""
     name = patient_name(text).casefold()
     return (name.lstrip("0") or "0") if name.isdigit() else name
+
+
+def possible_owners(stem: str) -> list[str]:
+    """The patient keys that a slide's name could stand for, longest first: P7_A2, then P7."""
+    ends = [match.start() for match in re.finditer(r"[-_ .]|$", stem)]
+    return list(dict.fromkeys(patient_key(stem[:end]) for end in reversed(ends) if end))
+
+
+def owner_of(stem: str, keys: Container[str]) -> str | None:
+    return next((key for key in possible_owners(stem) if key in keys), None)
 
 
 def is_primary_tumour(text: str) -> bool:

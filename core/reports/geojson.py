@@ -14,6 +14,10 @@ _CLASSES: dict[RegionKind, str] = {"tumour": "Tumor", "exclude": "Ignore*"}
 _TUMOUR_CLASS = re.compile(r"(invasive[ _-]?)?(tumou?r|carcinoma|cancer)|invasive|")
 
 
+def is_tumour_class(name: str) -> bool:
+    return bool(_TUMOUR_CLASS.fullmatch(name.strip().casefold()))
+
+
 def write_regions(regions: Iterable[Region]) -> str:
     features = [
         {
@@ -39,10 +43,10 @@ def read_regions(name: str, content: bytes) -> list[Region]:
             properties = feature.get("properties") or {}
             if properties.get("objectType", "annotation") != "annotation":
                 continue
-            label = (properties.get("classification") or {}).get("name", "").strip().casefold()
+            label = (properties.get("classification") or {}).get("name", "")
             regions += [
                 Region(
-                    kind="tumour" if _TUMOUR_CLASS.fullmatch(label) else "exclude",
+                    kind="tumour" if is_tumour_class(label) else "exclude",
                     points=tuple(polygon.exterior.coords),
                     holes=tuple(tuple(hole.coords) for hole in polygon.interiors),
                 )

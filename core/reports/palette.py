@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import ImageColor
 
-from models.card import Task
+from models.card import ModelCard, Task
 
 
 class Scale(NamedTuple):
@@ -28,6 +28,14 @@ SCALES: dict[Task, Scale] = {
     "mes_epi": Scale("Epi", "Mes", ("#2c7bb6", "#abd9e9", "#ffffbf", "#fdae61", "#d7191c")),
     "er_activity": Scale("Low", "High", ("#00224e", "#434e6c", "#7d7c78", "#bcae6c", "#fee838")),
 }
+SCALES["other"] = SCALES["er_activity"]
+_ATTRIBUTION = Scale("Little", "Much", ("#000004", "#57106e", "#bc3754", "#f98e09", "#fcffa4"))
+
+
+def scale_of(card: ModelCard) -> Scale:
+    return _ATTRIBUTION if card.trunk.whole_slide else SCALES[card.task]
+
+
 TISSUE_COLOUR = "#00a5a8"
 # Okabe and Ito's colours, then Tol's.
 GROUP_COLOURS = (

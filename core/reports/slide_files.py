@@ -8,11 +8,10 @@ import pandas as pd
 from PIL import Image, ImageDraw, ImageFont
 
 from core.analysis.records import SlideRecord, open_slide
-from core.analysis.scoring import Scores, score
+from core.analysis.scoring import PHENOTYPES, Scores, score
 from core.analysis.stored import Analysis
-from core.reports.palette import SCALES, TISSUE_COLOUR
+from core.reports.palette import TISSUE_COLOUR, Scale, scale_of
 from core.slides.slide import Slide
-from models.card import TASK_TITLES, TASKS, Task
 from models.storage import write_atomically
 
 _PANEL = 760
@@ -48,8 +47,10 @@ def heatmap_csv(analysis: Analysis) -> str:
     rows, columns = np.nonzero(maps.tissue & bool(maps.logits))
     size = maps.grid.cell
     table = pd.DataFrame({"x": columns * size, "y": rows * size, "size": size})
-    for task in TASKS:
-        table[task] = maps.cell_values(task)[rows, columns] if task in maps.logits else np.nan
+    table[["tumour", *PHENOTYPES]] = np.nan
+    for task, card in analysis.about.models.items():
+        column = f"{task}_attribution" if card.trunk.whole_slide else task
+        table[column] = maps.cell_values(task)[rows, columns]
     return table.to_csv(index=False, float_format="%.4f", lineterminator="\n")
 
 
@@ -70,7 +71,7 @@ def overview_png(slide: Slide, analysis: Analysis) -> bytes:
         return Image.alpha_composite(he.convert("RGBA"), layer)
 
     mask, downsample = analysis.tissue
-    panels: list[tuple[str, Image.Image, Task | None]] = [
+    panels: list[tuple[str, Image.Image, Scale | None]] = [
         ("Synthetic practice slide" if slide.synthetic else "H&E", he, None),
         (
             "Tissue",
@@ -80,25 +81,23 @@ def overview_png(slide: Slide, analysis: Analysis) -> bytes:
     ]
     maps = analysis.maps
     for task, card in analysis.about.models.items():
-        colours = Image.fromarray(SCALES[task].colours(np.nan_to_num(maps.cell_values(task))))
-        title = (
-            f"{TASK_TITLES[task]} ({card.name}, {card.evidence}{', synthetic' * card.synthetic})"
-        )
-        panels.append((title, overlaid(colours, maps.tissue, maps.grid.cell), task))
+        colours = Image.fromarray(scale_of(card).colours(np.nan_to_num(maps.cell_values(task))))
+        source = f"{card.name}, {card.evidence}{', synthetic' * card.synthetic}"
+        title = f"{card.title}{' attribution' * card.trunk.whole_slide} ({source})"
+        panels.append((title, overlaid(colours, maps.tissue, maps.grid.cell), scale_of(card)))
     return _sheet(panels, size[1])
 
 
-def _sheet(panels: list[tuple[str, Image.Image, Task | None]], height: int) -> bytes:
+def _sheet(panels: list[tuple[str, Image.Image, Scale | None]], height: int) -> bytes:
     step_x, step_y = _PANEL + 20, height + _CAPTION + 10
     sheet = Image.new("RGB", (2 * step_x + 20, -(-len(panels) // 2) * step_y + 44), "white")
     draw = ImageDraw.Draw(sheet)
     large, small = ImageFont.load_default(20), ImageFont.load_default(14)
-    for index, (title, picture, task) in enumerate(panels):
+    for index, (title, picture, scale) in enumerate(panels):
         x, y = 20 + index % 2 * step_x, 10 + index // 2 * step_y
         draw.text((x, y + 6), title, "#1c2733", large)
         sheet.paste(picture, (x, y + _CAPTION))
-        if task:
-            scale = SCALES[task]
+        if scale:
             left = x + 10 + round(draw.textlength(f"{scale.low} 0", small))
             bar = scale.colours(np.tile(np.linspace(0, 1, 200), (14, 1)))
             sheet.paste(Image.fromarray(bar), (left, y + 38))

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from core.survival.kaplan_meier import Estimate
 from core.survival.risk_model import EVENTS, Validation
+from models.card import Measurement
 
 if TYPE_CHECKING:
     from core.cohorts.characteristics import Correlation
@@ -40,3 +41,8 @@ def correlation_sentence(found: "Correlation") -> str:
         f"{p_phrase(found.pearson_p)}. Spearman rho = {found.spearman:.2f}, "
         f"{p_phrase(found.spearman_p)}. {found.n:,} patients."
     )
+
+
+def measurement_text(measured: Measurement) -> str:
+    estimate = Estimate(measured.value, *(measured.interval or (None, None)))
+    return f"{measured.metric} {with_limits(estimate)}"

@@ -8,10 +8,11 @@ import numpy as np
 from core.slides.slide import Slide
 from core.slides.tissue import Tissue
 from core.slides.units import Microns, Mpp, SlidePixels
+from models.card import FIELD_MICRONS
 
-CELL_MICRONS = Microns(64)
+TILE_MICRONS = Microns(FIELD_MICRONS)
 CELLS_PER_TILE = 4
-TILE_MICRONS = Microns(CELL_MICRONS * CELLS_PER_TILE)
+CELL_MICRONS = Microns(TILE_MICRONS / CELLS_PER_TILE)
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,8 @@ class Design:
     mesenchymal: float = 0.35
     spread: float = 0.25
     pen: bool = True
+    # A laboratory's strength of haematoxylin and of eosin.
+    stain: tuple[float, float] = (1.0, 1.0)
 
 
 @dataclass(frozen=True)
@@ -131,7 +133,7 @@ class _Painter:
         side = 512
         grain = cv2.GaussianBlur(self.rng.standard_normal((side, side, 2), np.float32), (0, 0), 1.1)
         grain = np.tile(1 + 0.62 * grain, (1, self.design.width // side + 1, 1))
-        batch = self.rng.uniform(0.92, 1.08, 2)
+        batch = self.rng.uniform(0.97, 1.03, 2) * self.design.stain
         to_density = np.transpose([_HAEMATOXYLIN, _EOSIN]) * batch / -92
         amounts = cv2.GaussianBlur(self.stains, (0, 0), 0.7)
         pixels = np.empty((*amounts.shape[:2], 3), np.uint8)

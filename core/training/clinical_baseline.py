@@ -1,7 +1,6 @@
 """How well clinical columns alone tell two classes apart: what an image model has to beat."""
 
 import re
-from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -36,11 +35,7 @@ def paper_columns(cohort: Cohort) -> list[str]:
     return [found[0] for found in hits if found]
 
 
-def out_of_fold(
-    clinical: pd.DataFrame,
-    truth: np.ndarray,
-    folds: Sequence[tuple[np.ndarray, np.ndarray]] | None = None,
-) -> np.ndarray:
+def out_of_fold(clinical: pd.DataFrame, truth: np.ndarray) -> np.ndarray:
     """Each patient's probability from a logistic model that did not see them."""
     if clinical.columns.empty:
         raise UserError("Choose at least one clinical variable.")
@@ -54,6 +49,6 @@ def out_of_fold(
         StandardScaler(),
         LogisticRegression(max_iter=1000),
     )
-    splits = folds or StratifiedKFold(FOLDS, shuffle=True, random_state=0)
+    splits = StratifiedKFold(FOLDS, shuffle=True, random_state=0)
     x = pd.get_dummies(clinical, dummy_na=True).to_numpy(float)
     return cross_val_predict(model, x, truth, cv=splits, method="predict_proba")[:, 1]

@@ -28,6 +28,14 @@ def correlation(a: np.ndarray, b: np.ndarray, held_fixed: np.ndarray | None = No
     return float(np.corrcoef(a, b)[0, 1]) if np.ptp(a) and np.ptp(b) else np.nan
 
 
+def correlation_within(a: np.ndarray, b: np.ndarray, strata: np.ndarray) -> float:
+    """Pearson's r once each stratum's means are removed."""
+    codes = strata.astype(int)
+    sizes = np.bincount(codes).clip(min=1)
+    a, b = ((v - (np.bincount(codes, v) / sizes)[codes]).round(12) for v in (a, b))
+    return correlation(a, b)
+
+
 def with_interval(
     statistic: Callable[..., float], groups: np.ndarray, *columns: np.ndarray
 ) -> tuple[float, tuple[float, float]]:

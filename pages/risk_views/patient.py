@@ -24,6 +24,8 @@ from pages.widgets.text import explained, literal, show_notes, synthetic_badge
 
 def show(workspace: Workspace) -> None:
     models, record = risk_models(workspace), current_record(workspace)
+    if record and not record.synthetic:
+        models = {name: model for name, model in models.items() if not model.synthetic}
     scores = record.scores if record else []
     fitted_for_slide = [
         m.name for m in models.values() if any(accepts(m, s.source) for s in scores)
@@ -37,7 +39,7 @@ def show(workspace: Workspace) -> None:
         age = st.number_input(
             "Age at diagnosis",
             *AGES,
-            None,
+            record.age if record else None,
             key=f"age {case}",
             placeholder="Years",
             persist_state="session",
@@ -46,6 +48,7 @@ def show(workspace: Workspace) -> None:
             "Pathological stage",
             STAGE_NAMES,
             format_func=STAGE_NAMES.__getitem__,
+            default=record.stage if record else None,
             key=f"stage {case}",
             persist_state="session",
         )

@@ -1,14 +1,19 @@
 """What an analysis found, said no more strongly than each model's evidence allows."""
 
 from collections.abc import Callable
+from itertools import product
 
 import streamlit as st
 
 from core.analysis.records import SlideRecord, open_slide
-from core.analysis.scoring import PHENOTYPES, score
+from core.analysis.scoring import score
 from core.analysis.stored import Analysis
+from core.cohorts.vocabulary import STAGE_NAMES
 from core.reports.geojson import write_regions
 from core.reports.slide_files import heatmap_csv, overview_png, slide_result
+from core.survival.risk import Patient, accepts, predict
+from core.survival.risk_model import risk_models
+from core.workspace import Workspace
 from models.card import TASK_TITLES, ModelCard
 from pages.widgets.model_card import evidence_badges, show_card
 from pages.widgets.text import literal
@@ -32,19 +37,36 @@ def show_findings(record: SlideRecord, analysis: Analysis) -> None:
         st.caption(":material/edit: Includes the regions that you drew.")
     if result.damaged_tiles:
         st.warning(f"{result.damaged_tiles} damaged tiles could not be read, and are left out.")
+    if any(kept.learnt for kept in record.scores):
+        st.caption("A model was trained on this patient, so its score here is flattering.")
     _show_model(cards["tumour"], None)
-    for task in PHENOTYPES:
+    for task in result.scores:
         if task in cards:
             _show_model(cards[task], result.scores[task])
         else:
             with st.container(border=True, gap="xxsmall"):
                 st.markdown(f"**{TASK_TITLES[task]}**")
                 st.caption("This layer needs a model trained on real slides.")
-                st.page_link("pages/model_library.py", label="Add a model", icon=":material/add:")
+                st.page_link("pages/train.py", label="Train one", icon=":material/add:")
     st.caption(
         f"{result.tiles:,} tiles in {analysis.about.seconds:.1f} s on {literal(result.device)}. "
         "Research use only."
     )
+
+
+def show_risk(workspace: Workspace, record: SlideRecord) -> None:
+    """Only for practice cases: a real patient's receptors are asked on the Risk page."""
+    if not (record.synthetic and record.age and record.stage):
+        return
+    for model, kept in product(risk_models(workspace).values(), record.scores):
+        if accepts(model, kept.source) and 60 in model.horizons and record.stage < 4:
+            risk = predict(model, Patient(record.age, record.stage, activity=kept.value)).summary
+            st.markdown(
+                f"At {record.age}, stage {STAGE_NAMES[record.stage]} and this ER activity: "
+                f"**{risk.risk[60]:.0%} risk of {risk.event}** in five years, at percentile "
+                f"{risk.percentile} of the synthetic cohort."
+            )
+            return
 
 
 def show_exports(record: SlideRecord, analysis: Analysis) -> None:
@@ -64,7 +86,7 @@ def show_exports(record: SlideRecord, analysis: Analysis) -> None:
 def _show_model(card: ModelCard, value: float | None) -> None:
     with st.container(border=True, gap="xxsmall"):
         with st.container(horizontal=True, vertical_alignment="center", gap="xxsmall"):
-            st.markdown(f"**{TASK_TITLES[card.task]}**", width="stretch")
+            st.markdown(f"**{literal(card.title)}**", width="stretch")
             evidence_badges(card)
             if st.button(
                 "",
@@ -75,11 +97,13 @@ def _show_model(card: ModelCard, value: float | None) -> None:
             ):
                 _card_dialog(card)
         if card.evidence == "patient" and value is not None:
-            st.metric(
-                f"From 0 ({literal(card.classes[0])}) to 1 ({literal(card.classes[1])})",
-                f"{value:.2f}",
+            low, high = map(literal, card.classes)
+            st.markdown(
+                f"**:primary[{literal(card.call(value).capitalize())}]**, score {value:.2f} "
+                f"from 0 ({low}) to 1 ({high})"
             )
-        st.caption(literal(card.summary))
+        else:
+            st.caption(literal(card.summary))
 
 
 @st.dialog("How far can it be trusted?", width="large")

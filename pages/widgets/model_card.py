@@ -1,12 +1,13 @@
 """Where a number comes from: an image model's card, and a risk model's."""
 
+from collections.abc import Iterable
+
 import pandas as pd
 import streamlit as st
 
-from core.reports.wording import p_phrase, validation_sentence, with_limits
-from core.survival.kaplan_meier import Estimate
+from core.reports.wording import measurement_text, p_phrase, validation_sentence, with_limits
 from core.survival.risk_model import RiskModel
-from models.card import EVIDENCE_MEANINGS, ModelCard
+from models.card import EVIDENCE_MEANINGS, Measurement, ModelCard
 from pages.widgets.text import literal, synthetic_badge
 
 
@@ -17,18 +18,16 @@ def evidence_badges(card: ModelCard) -> None:
         synthetic_badge()
 
 
+def show_measurements(measurements: Iterable[Measurement]) -> None:
+    rows = [(m.what, measurement_text(m), f"{m.n:,} {m.unit}") for m in measurements]
+    table = pd.DataFrame(rows, columns=["Tested on", "Result (95% CI)", "Size"])
+    st.table(table.map(literal), hide_index=True)
+
+
 def show_card(card: ModelCard) -> None:
     st.markdown(f"**Evidence: {card.evidence}.** {EVIDENCE_MEANINGS[card.evidence]}")
     st.markdown(f"**Learnt from:** {literal(card.population)}")
-    rows = [
-        (
-            literal(m.what),
-            literal(f"{m.metric} {with_limits(Estimate(m.value, *(m.interval or (None, None))))}"),
-            literal(f"{m.n:,} {m.unit}"),
-        )
-        for m in card.performance
-    ]
-    st.table(pd.DataFrame(rows, columns=["Tested on", "Result (95% CI)", "Size"]), hide_index=True)
+    show_measurements(card.performance)
     st.markdown("\n".join(f"- {literal(limit)}" for limit in card.limits))
     st.caption(literal(f"{card.name}, on {card.trunk.architecture}. {card.credit} {card.licence}"))
 

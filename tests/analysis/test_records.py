@@ -20,7 +20,7 @@ from tests.cohorts.support import imported
 @pytest.fixture
 def analysed(workspace, practice, tmp_path):
     record = add_slide(workspace, shutil.copyfile(practice, tmp_path / "p1.tiff"))
-    stored_or_analysed(workspace, record, active_models(workspace, True))
+    stored_or_analysed(workspace, record, active_models(workspace, False))
     return load_record(workspace, record.id)
 
 
@@ -30,7 +30,7 @@ def test_a_moved_slide_keeps_its_result(workspace, analysed, tmp_path, monkeypat
         open_slide(analysed)
     monkeypatch.delattr(analyse, "analyse_slide")
     moved = add_slide(workspace, tmp_path / "moved.tiff")
-    assert stored_or_analysed(workspace, moved, active_models(workspace, True)).maps.logits
+    assert stored_or_analysed(workspace, moved, active_models(workspace, False)).maps.logits
 
 
 def test_a_replaced_slide_never_shows_the_old_result(workspace, analysed, tmp_path):

@@ -72,11 +72,12 @@ def test_the_installed_app_works_with_no_network(page, site, tmp_path):
         button = page.get_by_role("button", name="Open the practice slide")
         expect(button).to_have_css("background-color", "rgb(11, 110, 117)")
         button.click()
-        expect(page.get_by_text("Finds a pattern planted")).to_be_visible()
+        expect(page.get_by_text("of the synthetic cohort")).to_be_visible()
         page.locator("[data-layer=er_activity]").click()
         expect(page.locator("[data-part=legend]")).to_contain_text("synthetic")
         for name, words in (
-            ("Risk", "Enter the patient's age"),
+            ("Risk", "Age and stage alone give"),
+            ("Train", "Train on TCGA-BRCA"),
             ("Cohort", "Log-rank p"),
             ("Models", "starter-tumour"),
         ):

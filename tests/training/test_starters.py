@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from core.training.loop import fit
+from core.training.loop import fit, one_cycle
 from core.training.metrics import auc, correlation, with_interval
 from core.training.starter import mes_epi
 from core.training.starter.fields import UNKNOWN, YES, load_tumour_data, nucls_fields
@@ -45,7 +45,7 @@ def test_held_out_sites_reach_no_training_picture(data):
 def test_the_loop_learns():
     torch.manual_seed(0)
     line, x = torch.nn.Linear(1, 1), torch.linspace(-1, 1, 50)[:, None]
-    fit(line, lambda: ((line(x) - 3 * x) ** 2).mean(), 300, 0.1)
+    fit(line, lambda step: ((line(x) - 3 * x) ** 2).mean(), 300, one_cycle(line, 300, 0.1, 0))
     assert line.weight.item() == pytest.approx(3, abs=0.1)
 
 

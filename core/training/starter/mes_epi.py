@@ -13,7 +13,7 @@ from core.molecular.scores import direction_score
 from core.slides.grid import TILE_MICRONS, Grid
 from core.slides.slide import Slide
 from core.training.augment import rescan, restain
-from core.training.features import fit_rank_head
+from core.training.heads import fit_rank_head
 from core.training.metrics import correlation, residuals, with_interval
 from models.card import Measurement
 from models.registry import Head, TrunkWeights
@@ -51,7 +51,9 @@ def fit_mes_epi(spots: Spots) -> Head:
         rows = spots.section == section
         target[rows] = residuals(spots.emt[rows], spots.log_depth[rows])
     views = spots.features.shape[1]
-    return fit_rank_head(np.vstack(spots.features), target.repeat(views), spots.block.repeat(views))
+    return fit_rank_head(
+        np.concatenate(spots.features), target.repeat(views), spots.block.repeat(views)
+    )
 
 
 def on_held_out_patients(spots: Spots, tumour: Head) -> list[Measurement]:

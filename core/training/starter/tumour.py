@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from core.progress import Progress
-from core.training.loop import fit
+from core.training.loop import fit, one_cycle
 from core.training.starter.fields import PLANES, UNKNOWN, YES, TumourData
 from core.training.starter.mosaics import mosaic
 from models.card import Trunk
@@ -42,11 +42,11 @@ def train_tumour(data: TumourData, steps: int, progress: Progress) -> tuple[Trun
     nn.init.zeros_(heads.weight)
     network = nn.Sequential(trunk, heads).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def next_loss() -> Tensor:
+    def next_loss(step: int) -> Tensor:
         pixels, labels = (part.to(device) for part in batch(BATCH))
         return _dense_loss(network(pixels), labels)
 
-    fit(network, next_loss, steps, 2e-3, progress)
+    fit(network, next_loss, steps, one_cycle(network, steps, 2e-3, 0.02), progress)
     weight, bias = (p.detach().cpu().numpy()[0] for p in heads.parameters())
     return TrunkWeights(TRUNK, trunk.weights()), Head(weight.ravel(), float(bias))
 

@@ -9,7 +9,6 @@ from core.analysis.maps import Maps, compute_maps
 from core.slides.grid import block_mean
 from core.slides.slide import Slide
 from core.slides.tissue import find_tissue
-from core.training.features import feature_map
 from core.training.metrics import auc, with_interval
 from core.training.starter.fields import nucls_fields
 from models.card import Measurement
@@ -68,10 +67,10 @@ def on_other_slides(folder: Path, trunk: TrunkWeights, head: Head, fit: str) -> 
 
 
 def _field_logit(path: Path, trunk: TrunkWeights, head: Head) -> float:
-    field = Slide.open(path, 0.5)
-    step = trunk.spec.tile_px / GRID
-    features = feature_map(field, trunk)[: round(field.height / step), : round(field.width / step)]
-    return float(head(features).mean())
+    field, pixels = Slide.open(path, 0.5), trunk.spec.tile_px
+    features = runner_for(trunk, "float32")(field.read(0, 0, 1, pixels, pixels)[None])[0]
+    rows, columns = (round(side * GRID / pixels) for side in (field.height, field.width))
+    return float(head(features[:rows, :columns]).mean())
 
 
 def _maps(path: Path, mpp: float | None, trunk: TrunkWeights, head: Head) -> Maps:

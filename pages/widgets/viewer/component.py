@@ -11,11 +11,11 @@ from core.analysis.records import SlideRecord
 from core.analysis.regions import Region
 from core.analysis.slide_scores import edit_regions
 from core.analysis.stored import load_analysis
-from core.reports.palette import SCALES
+from core.reports.palette import scale_of
 from core.slides.deepzoom import OVERLAP, TILE_SIZE
 from core.slides.slide import Slide
 from core.workspace import Workspace
-from models.card import TASK_TITLES, TASKS
+from models.card import ModelCard
 
 _PARTS = {
     part: Path(__file__).with_name(f"viewer.{part}").read_text("utf-8")
@@ -51,24 +51,25 @@ def show_viewer(
 
 def _maps(record: SlideRecord, path: Path) -> dict[str, Any]:
     about = load_analysis(path).about
-    planes = list(about.models)
     return {
         "url": f"/slides/{record.id}/maps/{path.stem}",
         "cell": about.grid.cell,
         "shape": about.grid.cell_shape,
         "maskPixel": about.mask_downsample,
         "layers": {
-            task: {
-                "title": TASK_TITLES[task],
-                "plane": planes.index(task) + 1,
-                "low": SCALES[task].low,
-                "high": SCALES[task].high,
-                "quantity": "probability"
-                if about.models[task].output == "probability"
-                else "relative; read it within tumour",
-                "colours": SCALES[task].colours(np.linspace(0, 1, LEVELS)).tolist(),
-            }
-            for task in TASKS
-            if task in planes
+            task: _layer(card, plane) for plane, (task, card) in enumerate(about.models.items(), 1)
         },
+    }
+
+
+def _layer(card: ModelCard, plane: int) -> dict[str, Any]:
+    scale = scale_of(card)
+    quantity = "probability" if card.output == "probability" else "relative; read it within tumour"
+    return {
+        "title": card.title,
+        "plane": plane,
+        "low": scale.low,
+        "high": scale.high,
+        "quantity": "attribution (Grad-CAM), not a score" if card.trunk.whole_slide else quantity,
+        "colours": scale.colours(np.linspace(0, 1, LEVELS)).tolist(),
     }

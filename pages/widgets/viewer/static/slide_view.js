@@ -10,7 +10,7 @@ await new Promise((onload, onerror) => {
 
 // By convention a 10x objective gives one micron to a pixel.
 const POWER_AT_ONE_MICRON = 10;
-const LAYERS = ["none", "tissue", "tumour", "mes_epi", "er_activity"];
+const LAYERS = ["none", "tissue", "tumour", "mes_epi", "er_activity", "other"];
 
 export class SlideView {
   constructor(root, data) {
@@ -193,6 +193,7 @@ export class SlideView {
     this.each("layer", (button, name) => {
       button.ariaPressed = name === layer;
       button.disabled = name !== "none" && !(name === "tissue" ? maps : analysed);
+      if (name === "other") Object.assign(button, { hidden: !maps?.layers.other, textContent: maps?.layers.other?.title });
     });
     this.each("tool", (button, tool) => {
       button.ariaPressed = tool === this.regions.tool;
@@ -203,7 +204,7 @@ export class SlideView {
     this.root.classList.toggle("erl-drawing", Boolean(this.regions.tool));
     Object.assign(this.part("opacity"), { value: state.opacity, disabled: layer === "none" });
     Object.assign(this.part("tumour-only"), { checked: state.tumourOnly, disabled: !legend });
-    if (analysed && layer === "er_activity" && !legend) message ??= "This layer needs an ER-activity model: see the Models page.";
+    if (analysed && layer === "er_activity" && !legend) message ??= "This layer needs an ER-activity model: train or import one.";
     Object.assign(this.part("message"), { hidden: !message, textContent: message });
     this.part("legend").hidden = !legend;
     if (!legend) return;

@@ -1,0 +1,146 @@
+"""What a run would do, worked out before any slide is read."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from core.analysis.active_models import library
+from core.cohorts.vocabulary import source_site
+from core.training.dataset import FEATURE_SUFFIXES, Dataset, Input, Target, load_dataset
+from core.training.recipes import STARTER_ENCODER
+from core.training.runs import Request, find_run
+from core.training.splits import Folds, split
+from core.training.tumour_labels import tumour_inputs
+from core.workspace import Workspace
+from models.card import MIN_PATIENTS, model_name
+from models.errors import UserError
+
+# Rough costs on two CPU cores, for a 512-pixel tile.
+_READ_SECONDS, _ENCODE_SECONDS, _TRAIN_SECONDS = 0.015, 0.05, 0.2
+_TILE_MB, _FEATURES_MB, _REMOTE_TILE_MB, _REMOTE_OVERVIEW_MB = 0.2, 0.004, 0.4, 2
+_TYPICAL_TILES, _TUMOUR_SHARE = 3000, 0.4
+
+
+@dataclass(frozen=True)
+class Check:
+    request: Request
+    inputs: list[Input]
+    # None for a tumour filter, which has no table of labels.
+    data: Dataset | None
+    # By the name of the model that each will give.
+    targets: dict[str, Target]
+
+    @property
+    def from_feature_files(self) -> bool:
+        return self.inputs[0].name.lower().endswith(FEATURE_SUFFIXES)
+
+    def folds(self, patients: list[str]) -> Folds:
+        settings, keys = self.request.settings, sorted(set(patients))
+        if self.data is None:
+            table = pd.DataFrame({"site": [source_site(key) or "unknown" for key in keys]}, keys)
+            return split(table, settings.seed, None, settings.test_share, fewest=3)
+        column = self.request.split_by and self.data.cohort.column(self.request.split_by)
+        count = settings.folds if self.request.recipe == "features" else None
+        return split(
+            self.data.patients.loc[keys], settings.seed, count, settings.test_share, column
+        )
+
+    def lines(self) -> list[str]:
+        patients = [item.patient for item in self.inputs]
+        lines = [f"{len(self.inputs):,} files of {len(set(patients)):,} patients."]
+        if self.data is None:
+            return [*lines, f"Split: {self.folds(patients).description}.", self.cost()]
+        without = len(self.data.patients) - len(set(patients))
+        lines.append(
+            f"Not used: {len(self.data.unmatched):,} files with no patient, {without:,} "
+            "patients with no file or label."
+        )
+        for name, target in self.targets.items():
+            labelled = [patient for patient in patients if patient in target.value.index]
+            folds = self.folds(labelled)
+            counts = target.label.reindex(folds.fold.index).value_counts()
+            balance = ", ".join(
+                f"{counts.get(side, 0):,} {kind}" for side, kind in enumerate(target.classes)
+            )
+            lines.append(f"{name} learns {target.column} ({balance}). Split: {folds.description}.")
+            tested = self.data.patients.loc[folds.fold.index, "in_population"][
+                folds.fold >= 0
+            ].sum()
+            if tested < MIN_PATIENTS:
+                lines.append(
+                    f"Only {tested} patients will test it; a patient-level model "
+                    f"needs {MIN_PATIENTS}."
+                )
+        return [*lines, self.cost()]
+
+    def cost(self) -> str:
+        settings, recipe, count = self.request.settings, self.request.recipe, len(self.inputs)
+        if self.from_feature_files:
+            return "About a minute."
+        tiles = 0 if recipe == "er-paper" else count * (settings.tiles or _TYPICAL_TILES)
+        kept = (2 * count if recipe == "er-paper" else tiles * _TUMOUR_SHARE) * (
+            (settings.input_px or 512) / 512
+        ) ** 2
+        work = (
+            _ENCODE_SECONDS * (settings.encoder != STARTER_ENCODER)
+            if recipe == "features"
+            else _TRAIN_SECONDS * settings.epochs
+        )
+        minutes = (tiles * _READ_SECONDS + kept * work + count) / 60
+        disk = kept * (_FEATURES_MB if recipe == "features" else _TILE_MB)
+        remote = not isinstance(self.inputs[0].source, Path)
+        network = (
+            f" About {(tiles * _REMOTE_TILE_MB + count * _REMOTE_OVERVIEW_MB) / 1000:,.1f} GB "
+            "will be downloaded." * remote
+        )
+        duration = f"{max(minutes, 1):.0f} min" if minutes < 120 else f"{minutes / 60:,.0f} hours"
+        local = f"{duration} on two CPU cores, and {max(disk, 1):,.0f} MB of disk"
+        return f"A rough guess for large slides: {local}.{network}"
+
+
+def check(workspace: Workspace, request: Request) -> Check:
+    settings = request.settings
+    if request.recipe != "features" and settings.encoder == STARTER_ENCODER:
+        raise UserError(
+            f"The starter encoder is not fine-tuned. Give {request.recipe} a timm name."
+        )
+    if request.recipe == "tumour-filter":
+        if not request.inputs:
+            raise UserError("Name the folder of tiles, or of slides with their regions.")
+        checked = Check(request, tumour_inputs(Path(request.inputs)), None, {})
+    else:
+        checked = _with_labels(workspace, request)
+    earlier = find_run(workspace, request.name)
+    resuming = earlier and earlier.request == request and not earlier.outcomes
+    for name in (request.name, *checked.targets):
+        if earlier and earlier.outcomes or name in library(workspace) and not resuming:
+            raise UserError(f"There is already a model or a run '{name}'. Choose another name.")
+    return checked
+
+
+def _with_labels(workspace: Workspace, request: Request) -> Check:
+    if not request.targets or len(request.targets) > 1 and request.recipe != "features":
+        raise UserError("Choose one target; only the features recipe takes several.")
+    data = load_dataset(workspace, request.inputs, request.labels, request.cohort, request.answers)
+    usual = {"emt-paper": "mes_epi", "er-paper": "er_activity"}.get(request.recipe)
+    targets = [data.target(column, request.task, usual) for column in request.targets]  # type: ignore[arg-type]
+    endings = [
+        "-" + re.sub("[^a-z0-9]+", "-", t.column.casefold()) if len(targets) > 1 else ""
+        for t in targets
+    ]
+    inputs = [item for item in data.inputs if any(item.patient in t.value.index for t in targets)]
+    if not inputs:
+        raise UserError(f"No patient with a file has a value for '{targets[0].column}'.")
+    checked = Check(
+        request,
+        inputs,
+        data,
+        {model_name(request.name + e): t for e, t in zip(endings, targets, strict=True)},
+    )
+    if checked.from_feature_files and request.recipe != "features":
+        raise UserError(
+            f"{request.recipe} learns from pictures. Use the features recipe for these files."
+        )
+    return checked

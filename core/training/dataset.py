@@ -1,0 +1,180 @@
+"""Slides or feature files, matched to labelled patients."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from core.cohorts.classes import EPI, INTERMEDIATE, MES
+from core.cohorts.cohort import Cohort, RemoteFile
+from core.cohorts.joining import Choices, join, read_parts
+from core.cohorts.library import open_cohort
+from core.cohorts.selection import is_numeric, levels
+from core.cohorts.tables import read_bytes, read_files
+from core.cohorts.values import is_missing, plain
+from core.cohorts.vocabulary import POSITIVE, is_primary_tumour, owner_of, patient_key, source_site
+from core.slides.formats import find_slides
+from core.workspace import Workspace
+from models.card import Task
+from models.errors import UserError
+
+FEATURE_SUFFIXES = (".h5", ".hdf5")
+_SLIDE_COLUMN = re.compile(r"(slide|file|image)([ _]?(id|name))?")
+_SITE_COLUMN = re.compile(r"site|hospital|cent(re|er)|institution")
+
+
+@dataclass(frozen=True)
+class Input:
+    source: Path | RemoteFile
+    patient: str
+
+    @property
+    def name(self) -> str:
+        return self.source.name
+
+
+@dataclass(frozen=True)
+class Target:
+    column: str
+    task: Task
+    classes: tuple[str, str]
+    # By patient key. `value` is what is learnt; `label` is 0, 1, or missing in a middle third.
+    value: pd.Series
+    label: pd.Series
+
+    @property
+    def continuous(self) -> bool:
+        return self.value.nunique() > 2
+
+
+@dataclass(frozen=True)
+class Dataset:
+    cohort: Cohort
+    # The cohort's rows by patient key, with "site" and "in_population".
+    patients: pd.DataFrame
+    inputs: list[Input]
+    unmatched: list[str]
+    # The labels' own headings, to the fields that they became.
+    renamed: Mapping[str, str]
+
+    def target(self, name: str, task: Task | None = None, usual: Task | None = None) -> Target:
+        """With no `task`, the column's name decides, and failing that the recipe's `usual`."""
+        column = self.renamed.get(plain(name)) or self.cohort.column(name)
+        values = self.patients[column].dropna()
+        task = task or _task_of(column) or usual or "other"
+        kinds = [kind for kind in levels(values) if kind != INTERMEDIATE]
+        if len(kinds) == 2:
+            label = values.map({kinds[0]: 0.0, kinds[1]: 1.0}).dropna()
+            names = [kind if isinstance(kind, str) else f"{kind:g}" for kind in kinds]
+            return Target(column, task, (names[0], names[1]), label, label)
+        if len(kinds) < 2 or not is_numeric(values):
+            raise UserError(
+                f"'{column}' has {len(kinds)} different values. A target is a number, "
+                "or has two classes."
+            )
+        if task != "mes_epi":
+            return Target(
+                column, task, ("Low", "High"), values, (values > values.median()).astype(float)
+            )
+        low, high = values[self.patients["in_population"]].quantile([1 / 3, 2 / 3])
+        label = pd.Series(np.select([values < low, values > high], [0, 1], np.nan), values.index)
+        return Target(column, task, (EPI, MES), values, label)
+
+
+def load_dataset(
+    workspace: Workspace,
+    inputs: str | None,
+    labels: str | None,
+    cohort: str | None,
+    answers: Mapping[str, Sequence[str]] | None = None,
+) -> Dataset:
+    """Labels are a table or a cohort. With no folder, the cohort's listed slides are used."""
+    if bool(labels) == bool(cohort):
+        raise UserError("Give the labels as either a table (--labels) or a cohort (--cohort).")
+    known, owners, renamed = (
+        _from_table(Path(labels), answers or {})
+        if labels
+        else (open_cohort(workspace, cohort or ""), {}, {})
+    )
+    patients = known.patients.set_index(known.patients["patient"].map(patient_key).rename(None))
+    named = next((c for c in patients if _SITE_COLUMN.fullmatch(plain(c))), None)
+    sites = patients[named].astype(object) if named else patients["patient"].map(source_site)
+    er = patients.get("er", pd.Series(np.nan, patients.index))
+    patients = patients.assign(
+        site=sites.fillna("unknown").astype(str), in_population=(er == POSITIVE) | er.isna().all()
+    )
+    sources: Sequence[Path | RemoteFile] = (
+        find_inputs(Path(inputs)) if inputs else known.about.slides
+    )
+    if not sources:
+        raise UserError("There are no slides or feature files to learn from. Name their folder.")
+    matched, unmatched = [], []
+    for source in sources:
+        stem = Path(source.name).stem
+        patient = owners.get(_file_key(source.name)) or owner_of(stem, patients.index)
+        if patient and patient in patients.index and is_primary_tumour(stem):
+            matched.append(Input(source, patient))
+        else:
+            unmatched.append(source.name)
+    if not matched:
+        raise UserError(
+            f"No file (such as {unmatched[0]}) matches a patient (such as "
+            f"{patients['patient'].iloc[0]}). "
+            "Start each file's name with its patient, or add a 'slide' column to the labels."
+        )
+    return Dataset(known, patients, matched, unmatched, renamed)
+
+
+def find_inputs(folder: Path) -> list[Path]:
+    slides = find_slides(folder.expanduser())
+    features = [
+        p for p in sorted(folder.expanduser().glob("[!.]*")) if p.suffix.lower() in FEATURE_SUFFIXES
+    ]
+    if slides and features:
+        raise UserError(f"{folder} holds both slides and feature files. Keep them in two folders.")
+    return slides or features
+
+
+def _file_key(name: str) -> str:
+    """A table may list a file with or without its ending."""
+    return re.sub(r"\.[a-z][a-z0-9]{1,4}$", "", name.casefold())
+
+
+def _from_table(
+    path: Path, answers: Mapping[str, Sequence[str]]
+) -> tuple[Cohort, dict[str, str], dict[str, str]]:
+    tables = read_files([(path.name, read_bytes(path), "")])
+    (part, *_) = parts = read_parts(tables, Choices(answers=answers))
+    cells = tables[0].cells
+    slide = next((column for column in cells if _SLIDE_COLUMN.fullmatch(plain(column))), None)
+    if "patient" not in part.matched:
+        if slide is None:
+            raise UserError(f"{path.name} has no patient column. Give one the heading 'patient'.")
+        (part, *_) = parts = read_parts(
+            tables, Choices({tables[0].name: {"patient": slide}}, answers)
+        )
+    keys = cells[part.matched["patient"]].map(patient_key)
+    owners = dict(zip(cells[slide].map(_file_key), keys, strict=True)) if slide else {}
+    cohort = join(path.stem, parts)
+    # A patient has one label. Where their rows differ in a column, it is unknown.
+    own = cells.columns.intersection(cohort.patients.columns).difference(
+        list(part.matched.values())
+    )
+    differing = cells[own].map(plain).mask(lambda c: c.map(is_missing)).groupby(keys).nunique() > 1
+    cohort.patients[own] = cohort.patients[own].mask(
+        differing.loc[cohort.patients["patient"].map(patient_key)].to_numpy()
+    )
+    renamed = {
+        plain(column): field for field, column in part.matched.items() if field in cohort.patients
+    }
+    return cohort, owners, renamed
+
+
+def _task_of(column: str) -> Task | None:
+    name = plain(column).replace("_", " ")
+    if re.match(r"emt|mes\b|phenotype", name):
+        return "mes_epi"
+    return "er_activity" if re.match(r"eeres|(er )?activity", name) else None

@@ -1,0 +1,306 @@
+"""The one evaluation, for a run's held-out patients and for a frozen model on a new cohort."""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+from scipy.stats import mannwhitneyu
+
+from core.analysis.maps import sigmoid
+from core.cohorts.selection import levels
+from core.cohorts.vocabulary import LUMINAL
+from core.training.bags import Bag
+from core.training.clinical_baseline import out_of_fold, paper_columns
+from core.training.dataset import Dataset, Target
+from core.training.heads import slide_score
+from core.training.metrics import auc, correlation, correlation_within, with_interval
+from models.card import INDETERMINATE, Calibration, Measurement
+from models.errors import UserError
+from models.registry import Head
+
+_MIN_MEASURED = 6
+_TILES_PER_SLIDE = 32
+
+
+@dataclass(frozen=True)
+class Scored:
+    """One slide, by a head that never saw its patient."""
+
+    bag: Bag
+    score: float
+    tiles: np.ndarray
+    calibration: Calibration | None
+    fold: int = 0
+
+    @classmethod
+    def of(
+        cls,
+        bag: Bag,
+        features: np.ndarray,
+        head: Head,
+        calibration: Calibration | None,
+        fold: int = 0,
+    ) -> "Scored":
+        tiles = sigmoid(head(features[:: -(-len(features) // _TILES_PER_SLIDE)]))
+        return cls(bag, slide_score(head, features), tiles, calibration, fold)
+
+
+class Confusion(BaseModel):
+    true_positive: int
+    false_positive: int
+    false_negative: int
+    true_negative: int
+    # Patients that would get no call. Above, they count by the side that they lean to.
+    indeterminate: int
+    accuracy: float
+    ppv: float | None
+    npv: float | None
+
+
+class Evaluation(BaseModel):
+    """`auc` and `pearson_r` are of patients in the population of use: ER-positive, where known."""
+
+    target: str
+    n_patients: int
+    n_slides: int
+    auc: float | None
+    auc_interval: tuple[float, float] | None
+    pearson_r: float | None
+    measurements: list[Measurement]
+    confusion: Confusion | None = None
+    by_site: list[dict[str, str | int | float | None]] = []
+    notes: list[str] = []
+
+
+def patient_table(scored: Sequence[Scored], data: Dataset, target: Target) -> pd.DataFrame:
+    """A patient's slides are pooled by their number of tumour tiles."""
+    by_patient: dict[str, list[Scored]] = {}
+    for slide in scored:
+        by_patient.setdefault(slide.bag.patient, []).append(slide)
+    rows = {}
+    for patient, slides in by_patient.items():
+        score = float(np.average([s.score for s in slides], weights=[s.bag.size for s in slides]))
+        calibration = slides[0].calibration
+        rows[patient] = {
+            "score": score,
+            "probability": float(calibration.probability(score)) if calibration else np.nan,
+            "tumour_share": np.mean([s.bag.tumour_share for s in slides]),
+            "fold": slides[0].fold,
+        }
+    table = pd.DataFrame.from_dict(rows, orient="index")
+    about = data.patients.loc[table.index, ["patient", "site", "in_population"]]
+    return about.join(table).assign(value=target.value, label=target.label)
+
+
+def measure(
+    what: str,
+    metric: str,
+    statistic: Callable[..., float],
+    rows: pd.DataFrame,
+    columns: list[str],
+    unit: str = "patients",
+    chance: float | None = None,
+    in_population: bool = False,
+) -> Measurement | None:
+    """`rows` is indexed by patient, and the interval resamples patients."""
+    rows = rows.dropna(subset=columns)
+    arrays = [rows[column].to_numpy(float) for column in columns]
+    if rows.index.nunique() < (_MIN_MEASURED if unit == "patients" else 2):
+        return None
+    value, interval = 0.0, None
+    if np.isfinite(statistic(*arrays)):
+        value, interval = with_interval(statistic, rows.index.to_numpy(), *arrays)
+    elif chance is None:
+        return None
+    else:
+        what = f"{what} (cannot be measured: no variation)"
+    return Measurement(
+        what=what,
+        metric=metric,
+        value=value,
+        interval=interval,
+        n=len(rows),
+        unit=unit,
+        chance=chance,
+        in_population_of_use=in_population,
+    )
+
+
+def evaluate(
+    scored: Sequence[Scored], data: Dataset, target: Target, whole_slide: bool = False
+) -> tuple[Evaluation, pd.DataFrame]:
+    table = patient_table(scored, data, target)
+    # A signal that only marks the site, or the fold's model, vanishes when those are held fixed.
+    table["stratum"] = table.groupby(["site", "fold"]).ngroup()
+    used, clinical = table[table["in_population"]], data.patients.loc[table.index]
+    who = (
+        "ER-positive patients" if "er" in clinical and clinical["er"].notna().any() else "Patients"
+    )
+    slides = table.loc[[s.bag.patient for s in scored]].assign(score=[s.score for s in scored])
+    tiles = slides.iloc[np.repeat(np.arange(len(scored)), [len(s.tiles) for s in scored])].assign(
+        score=np.concatenate([s.tiles for s in scored])
+    )
+    classes = f"{target.classes[1]} against {target.classes[0]}"
+    pair, trend = ["label", "score"], ["score", "value"]
+    headline = measure(
+        f"{who}: {classes}",
+        "AUC",
+        auc,
+        used,
+        pair,
+        chance=None if target.continuous else 0.5,
+        in_population=True,
+    )
+    linear = measure(
+        f"{who}: {target.column}",
+        "r",
+        correlation,
+        used,
+        trend,
+        chance=0 if target.continuous else None,
+        in_population=True,
+    )
+    found = [
+        headline,
+        linear,
+        measure(
+            f"{who}, within each site",
+            "r",
+            correlation_within,
+            used,
+            [*trend, "stratum"],
+            chance=0,
+            in_population=True,
+        ),
+        measure("Slides", "AUC", auc, slides[slides["in_population"]], pair, "slides"),
+    ]
+    if not whole_slide:
+        found += [
+            measure("Tiles", "AUC", auc, tiles[tiles["in_population"]], pair, "tiles"),
+            measure(
+                "Tiles of all patients, within each site",
+                "r",
+                correlation_within,
+                tiles,
+                [*trend, "stratum"],
+                "tiles",
+                0,
+            ),
+        ]
+    if len(used) < len(table):
+        found += [
+            measure(f"All patients: {classes}", "AUC", auc, table, pair),
+            measure(f"All patients: {target.column}", "r", correlation, table, trend),
+        ]
+    if "receptor_group" in clinical:
+        found.append(
+            measure(
+                f"{LUMINAL} patients: {target.column}",
+                "r",
+                correlation,
+                table[clinical["receptor_group"] == LUMINAL],
+                trend,
+            )
+        )
+    by_position = slides.set_index(slides.groupby(level=0).cumcount(), append=True)[
+        "score"
+    ].unstack()
+    twice = by_position.reindex(columns=[0, 1]).set_axis(["first", "second"], axis=1)
+    found.append(
+        measure(
+            "Agreement of a patient's first two slides",
+            "r",
+            correlation,
+            twice,
+            ["first", "second"],
+        )
+    )
+    found += _baselines(used, data, target)
+    response, notes = _response(table, clinical)
+    evaluation = Evaluation(
+        target=target.column,
+        n_patients=len(table),
+        n_slides=len(scored),
+        auc=headline.value if headline and headline.interval else None,
+        auc_interval=headline.interval if headline else None,
+        pearson_r=linear.value if linear and linear.interval else None,
+        measurements=[m for m in (*found, response) if m],
+        confusion=_confusion(used),
+        by_site=[_site(str(site), rows) for site, rows in used.groupby("site")],
+        notes=notes,
+    )
+    return evaluation, table.drop(columns="stratum")
+
+
+def _baselines(used: pd.DataFrame, data: Dataset, target: Target) -> list[Measurement | None]:
+    rows = used.dropna(subset="label")
+    columns = [column for column in paper_columns(data.cohort) if column != target.column]
+    candidates = {
+        f"Baseline: {', '.join(columns)}, without the slide": data.patients.loc[
+            rows.index, columns
+        ],
+        "Baseline: the share of tumour alone": rows[["tumour_share"]].dropna(axis=1, how="all"),
+    }
+    found = []
+    for what, variables in candidates.items():
+        # Too few patients, or no such columns.
+        with suppress(UserError):
+            predicted = out_of_fold(variables, rows["label"].to_numpy(int))
+            found.append(
+                measure(what, "AUC", auc, rows.assign(score=predicted), ["label", "score"])
+            )
+    return found
+
+
+def _response(table: pd.DataFrame, clinical: pd.DataFrame) -> tuple[Measurement | None, list[str]]:
+    for column in clinical:
+        kinds = (
+            levels(clinical[column]) if re.search("respon|resist", column, re.IGNORECASE) else []
+        )
+        if len(kinds) == 2:
+            rows = table.assign(label=clinical[column].map({kinds[0]: 0.0, kinds[1]: 1.0}))
+            p = mannwhitneyu(*(rows.loc[rows["label"] == side, "score"] for side in (0, 1))).pvalue
+            measured = measure(
+                f"{column}: a high score for {kinds[1]} against {kinds[0]}",
+                "AUC",
+                auc,
+                rows,
+                ["label", "score"],
+            )
+            return measured, [f"Scores by {column}: Mann-Whitney p = {p:.2g}."]
+    return None, []
+
+
+def _confusion(used: pd.DataFrame) -> Confusion | None:
+    rows = used.dropna(subset=["label", "probability"])
+    if rows.empty:
+        return None
+    called, truth = rows["probability"] > 0.5, rows["label"] == 1
+    return Confusion(
+        true_positive=(called & truth).sum(),
+        false_positive=(called & ~truth).sum(),
+        false_negative=(~called & truth).sum(),
+        true_negative=(~called & ~truth).sum(),
+        indeterminate=rows["probability"].between(*INDETERMINATE, "neither").sum(),
+        accuracy=(called == truth).mean(),
+        ppv=truth[called].mean() if called.any() else None,
+        npv=1 - truth[~called].mean() if not called.all() else None,
+    )
+
+
+def _site(site: str, rows: pd.DataFrame) -> dict[str, str | int | float | None]:
+    labelled = rows.dropna(subset="label")
+    figures = {
+        "AUC": auc(labelled["label"].to_numpy(), labelled["score"].to_numpy()),
+        "r": correlation(rows["score"].to_numpy(), rows["value"].to_numpy()),
+    }
+    enough = len(rows) >= _MIN_MEASURED
+    about: dict[str, str | int | float | None] = {"Site": site, "Patients": len(rows)}
+    return about | {
+        name: round(float(v), 3) if enough and np.isfinite(v) else None
+        for name, v in figures.items()
+    }

@@ -1,0 +1,151 @@
+"""Heads on frozen features: linear on a patient's mean, or attention-MIL."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from core.analysis.maps import pooled, sigmoid
+from core.training.metrics import correlation
+from core.training.splits import even_folds
+from models.card import Calibration
+from models.registry import Head
+
+# Through a sigmoid, this multiple of a z-score is within 0.01 of the normal distribution function.
+_LOGIT_PER_SD = 1.702
+_PENALTIES = np.logspace(0, 5, 11)
+_INNER_FOLDS = 4
+# Attention has far more to fit, so it must be clearly better to be chosen.
+_ATTENTION_MARGIN = 0.02
+_ATTENTION_TILES, _ATTENTION_UNITS, _ATTENTION_STEPS = 64, 16, 60
+
+
+def slide_score(head: Head, features: np.ndarray) -> float:
+    return pooled(sigmoid(head(features)), head.attend(features))
+
+
+def fit_rank_head(
+    features: np.ndarray, target: np.ndarray, groups: np.ndarray, regions: np.ndarray | None = None
+) -> Head:
+    """Ridge regression, its penalty chosen by cross-validation over `groups`.
+
+    It is scaled so that its sigmoid is the rank among `regions`, by default the rows themselves.
+    """
+    centre, scale = features.mean(axis=0), features.std(axis=0) + 1e-6
+    standard = ((features - centre) / scale).astype(float)
+    folds, errors = even_folds(groups, 5, 0), np.zeros(len(_PENALTIES))
+    for test in (folds == fold for fold in np.unique(folds)):
+        predicted = (standard[test] - standard[~test].mean(axis=0)) @ _ridge(
+            standard[~test], target[~test]
+        )
+        errors += ((predicted + target[~test].mean() - target[test, None]) ** 2).sum(axis=0)
+    weight = _ridge(standard, target)[:, errors.argmin()] / scale
+    return _ranked(weight, features if regions is None else regions)
+
+
+def fit_patient_head(
+    bags: Sequence[np.ndarray],
+    value: np.ndarray,
+    label: np.ndarray,
+    groups: np.ndarray,
+    kind: str,
+    seed: int,
+) -> tuple[Head, Calibration, str]:
+    """From a bag of tile features for each patient. Every choice is made within these patients."""
+    folds = even_folds(groups if len(set(groups)) > 2 else np.arange(len(bags)), _INNER_FOLDS, seed)
+    trials = {}
+    for name in _FITTERS if kind == "auto" else [kind]:
+        scores = np.empty(len(bags))
+        for fold in np.unique(folds):
+            train = np.flatnonzero(folds != fold).tolist()
+            head = _FITTERS[name]([bags[i] for i in train], value[train], groups[train], seed)
+            scores[folds == fold] = [
+                slide_score(head, bags[i]) for i in np.flatnonzero(folds == fold).tolist()
+            ]
+        trials[name] = scores
+    best = max(
+        trials,
+        key=lambda name: (
+            np.nan_to_num(correlation(trials[name], value))
+            - _ATTENTION_MARGIN * (name == "attention")
+        ),
+    )
+    return _FITTERS[best](bags, value, groups, seed), calibrate(trials[best], label), best
+
+
+def calibrate(scores: np.ndarray, label: np.ndarray) -> Calibration:
+    """Scores that point the wrong way are not turned round: they give no call."""
+    known = np.isfinite(label)
+    if len(set(label[known])) < 2 or not scores.std():
+        return Calibration(slope=0, intercept=0)
+    standard = (scores[known, None] - scores.mean()) / scores.std()
+    fitted = LogisticRegression().fit(standard, label[known])
+    slope = fitted.coef_.item() / scores.std()
+    if slope <= 0:
+        return Calibration(slope=0, intercept=0)
+    return Calibration(slope=slope, intercept=fitted.intercept_.item() - slope * scores.mean())
+
+
+def _ridge(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """The coefficients at every penalty, from one decomposition."""
+    left, singular, right = np.linalg.svd(x - x.mean(axis=0), full_matrices=False)
+    shrunk = singular[:, None] / (singular[:, None] ** 2 + _PENALTIES)
+    return right.T @ (shrunk * (left.T @ (y - y.mean()))[:, None])
+
+
+def _ranked(
+    weight: np.ndarray, regions: np.ndarray, attention: tuple[np.ndarray, np.ndarray] | None = None
+) -> Head:
+    predicted = regions @ weight
+    factor = _LOGIT_PER_SD / max(predicted.std(), 1e-12)
+    return Head((weight * factor).astype(np.float32), float(-predicted.mean() * factor), attention)
+
+
+def _some_tiles(bags: Sequence[np.ndarray]) -> list[np.ndarray]:
+    return [bag[:: -(-len(bag) // _ATTENTION_TILES)] for bag in bags]
+
+
+def _linear(bags: Sequence[np.ndarray], value: np.ndarray, groups: np.ndarray, seed: int) -> Head:
+    means = np.stack([bag.mean(axis=0) for bag in bags])
+    kept_apart = groups if len(set(groups)) > 1 else np.arange(len(bags))
+    return fit_rank_head(means, value, kept_apart, np.vstack(_some_tiles(bags)))
+
+
+def _attention(
+    bags: Sequence[np.ndarray], value: np.ndarray, groups: np.ndarray, seed: int
+) -> Head:
+    """Each tile keeps a linear score of its own, so a heatmap never shows attention."""
+    import torch
+
+    from core.training.loop import fit, one_cycle
+
+    some = _some_tiles(bags)
+    tiles = np.vstack(some)
+    centre, scale = tiles.mean(axis=0), tiles.std(axis=0) + 1e-6
+    x = torch.tensor((tiles - centre) / scale)
+    owner = torch.tensor(np.repeat(np.arange(len(some)), [len(bag) for bag in some]))
+    y = torch.tensor((value - value.mean()) / (value.std() + 1e-12), dtype=torch.float32)
+    torch.manual_seed(seed)
+    hidden, linear = (torch.nn.Linear(x.shape[1], units) for units in (_ATTENTION_UNITS, 1))
+    attend = torch.nn.Linear(_ATTENTION_UNITS, 1)
+    layers = torch.nn.ModuleList([hidden, attend, linear])
+    for layer in (attend, linear):
+        torch.nn.init.zeros_(layer.weight)
+
+    def next_loss(step: int) -> torch.Tensor:
+        weights = attend(hidden(x).tanh()).exp()
+        sums = torch.zeros(len(y), 2).index_add(
+            0, owner, torch.cat([weights * linear(x), weights], 1)
+        )
+        penalty = 0.3 * linear.weight.square().sum() + 0.03 * attend.weight.square().sum()
+        return (sums[:, 0] / sums[:, 1] - y).square().mean() + penalty
+
+    fit(layers, next_loss, _ATTENTION_STEPS, one_cycle(layers, _ATTENTION_STEPS, 0.01, 0.1))
+    inner, bias, output, weight = (
+        p.detach().numpy() for p in (hidden.weight, hidden.bias, attend.weight, linear.weight)
+    )
+    inner = inner.T / scale[:, None]
+    return _ranked(weight[0] / scale, tiles, (np.vstack([inner, bias - centre @ inner]), output[0]))
+
+
+_FITTERS = {"linear": _linear, "attention": _attention}

@@ -1,0 +1,161 @@
+"""From what a run learnt to a model with its card, a risk model and a cohort column."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from core.cohorts.cohort import Cohort, save_cohort, stored_cohort
+from core.cohorts.patients import OUTCOME_COLUMNS
+from core.cohorts.selection import Filter, Sample
+from core.cohorts.vocabulary import LUMINAL, patient_key
+from core.reports.wording import p_phrase, with_limits
+from core.survival.regression import regress
+from core.survival.risk_fitting import RELAPSE_ENDPOINTS, fit_risk_model
+from core.survival.risk_model import save_risk_model
+from core.training import runs
+from core.training.check import Check
+from core.training.evaluation import Evaluation, Scored, evaluate
+from core.training.splits import Folds
+from core.workspace import Workspace
+from models.card import Calibration, ModelCard, ScoreSource
+from models.errors import UserError
+from models.registry import Head, Model, TrunkWeights, save_model
+from models.roster import Roster
+
+
+@dataclass(frozen=True)
+class Learnt:
+    trunk: TrunkWeights
+    head: Head
+    calibration: Calibration | None
+    method: str
+    patients: list[str]
+    folds: Folds
+    held_out: list[Scored]
+
+
+def publish(
+    workspace: Workspace, checked: Check, name: str, learnt: Learnt, licence: str
+) -> runs.Outcome:
+    data, target = checked.data, checked.targets[name]
+    assert data is not None
+    evaluation, table = evaluate(learnt.held_out, data, target, learnt.trunk.spec.whole_slide)
+    about = data.cohort.about
+    synthetic = about.synthetic or learnt.held_out[0].bag.synthetic
+    slides = f"{about.slide_kind or 'synthetic' * synthetic} slides".strip()
+    files = "feature files" if checked.from_feature_files else slides
+    source = f"{files} of {len(set(learnt.patients)):,} patients of {about.name}"
+    card = _card(
+        checked,
+        learnt,
+        evaluation,
+        licence,
+        name=name,
+        task=target.task,
+        target=target.column,
+        classes=target.classes,
+        output="rank" if checked.request.recipe == "features" else "probability",
+        synthetic=synthetic,
+        population=f"The column {target.column}, and {source}.",
+        summary=f"Learnt {target.column} from {source}.",
+        credit=f"Data: {about.source}.",
+    )
+    model = Model(card, learnt.trunk, learnt.head)
+    save_model(model, workspace.models)
+    origin = ScoreSource(model=name, digest=model.digest, task=card.task, evidence=card.evidence)
+    outcomes = data.patients.loc[table.index, data.patients.columns.intersection(OUTCOME_COLUMNS)]
+    runs.save_predictions(workspace, checked.request.name, name, table.join(outcomes))
+    if stored := stored_cohort(workspace, checked.request.cohort or ""):
+        save_cohort(workspace, _with_scores(stored, origin, table["score"]), replace=True)
+    outcome = runs.Outcome(
+        model=name, evidence=card.evidence, split=learnt.folds.description, **dict(evaluation)
+    )
+    if card.task == "er_activity":
+        scored = _with_scores(data.cohort, origin, table["score"])
+        scored.about.synthetic = synthetic
+        _add_risk(workspace, scored, origin, outcome)
+    return outcome
+
+
+def publish_tumour(
+    workspace: Workspace,
+    checked: Check,
+    learnt: Learnt,
+    evaluation: Evaluation,
+    synthetic: bool,
+    licence: str,
+) -> runs.Outcome:
+    source = f"{'synthetic ' * synthetic}tiles of {len(set(learnt.patients)):,} patients"
+    card = _card(
+        checked,
+        learnt,
+        evaluation,
+        licence,
+        name=checked.request.name,
+        task="tumour",
+        classes=("not tumour", "tumour"),
+        output="probability",
+        synthetic=synthetic,
+        population=f"Labelled {source}.",
+        summary=f"Learnt from {source}. Check it by eye.",
+        credit="",
+    )
+    save_model(Model(card, learnt.trunk, learnt.head), workspace.models)
+    return runs.Outcome(
+        model=card.name, evidence=card.evidence, split=learnt.folds.description, **dict(evaluation)
+    )
+
+
+def _card(
+    checked: Check, learnt: Learnt, evaluation: Evaluation, licence: str, **fields: object
+) -> ModelCard:
+    method = (
+        f"Recipe {checked.request.recipe}, {learnt.method}. Tested by {learnt.folds.description}."
+    )
+    shared = {
+        "trunk": learnt.trunk.spec,
+        "calibration": learnt.calibration,
+        "trained_on": Roster.of(learnt.patients),
+        "licence": f"Encoder licence: {licence}.",
+        "performance": evaluation.measurements,
+        "limits": [method],
+    }
+    return ModelCard.model_validate(shared | fields)
+
+
+def _with_scores(cohort: Cohort, origin: ScoreSource, held_out: pd.Series) -> Cohort:
+    name, about = origin.model, cohort.about
+    update = {
+        "scores": about.scores | {name: origin},
+        "titles": about.titles | {name: origin.title},
+    }
+    column = cohort.patients["patient"].map(patient_key).map(held_out)
+    return Cohort(about.model_copy(update=update), cohort.patients.assign(**{name: column}))
+
+
+def _add_risk(
+    workspace: Workspace, cohort: Cohort, origin: ScoreSource, outcome: runs.Outcome
+) -> None:
+    """The ER paper's Cox model on held-out scores: always reported, kept if it may be used."""
+    endpoint = next((e for e in (*RELAPSE_ENDPOINTS, "os") if e in cohort.endpoints), None)
+    if endpoint is None or not {"age", "stage"} <= set(cohort.variables):
+        return
+    luminal = [Filter("receptor_group", "=", (LUMINAL,))] * ("receptor_group" in cohort.variables)
+    try:
+        sample = Sample.of(cohort, luminal).having(origin.model)
+        full, plain = (
+            regress(sample, endpoint, [*more, "age", "stage"])[0] for more in ([origin.model], [])
+        )
+        term = full.terms[origin.model]
+        outcome.notes.append(
+            f"Cox model of {endpoint.upper()} on {full.n:,} patients with {full.events} "
+            "events: hazard ratio "
+            f"{with_limits(term.hazard_ratio)} per SD of the score, {p_phrase(term.p)}. C-index "
+            f"{full.concordance:.3f}, against {plain.concordance:.3f} for age and stage alone."
+        )
+        if origin.evidence == "patient":
+            risk = fit_risk_model(sample, endpoint, f"{origin.model[:59]}-risk", origin.model)
+            save_risk_model(risk, workspace.risk_models)
+            outcome.risk_model = risk.name
+    except UserError as error:
+        outcome.notes.append(f"No risk model. {error}")

@@ -1,0 +1,96 @@
+"""A training run as it is stored: what was asked, and what came of it."""
+
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from pydantic import BaseModel
+
+from core.training.evaluation import Evaluation
+from core.training.recipes import Settings, settings_for
+from core.workspace import FORMAT_VERSION, Workspace
+from models.card import Evidence, ModelName, Task
+from models.errors import UserError
+from models.storage import read_document, replacing, write_atomically
+
+
+class Request(BaseModel):
+    name: ModelName
+    recipe: str = "features"
+    inputs: str | None = None
+    labels: str | None = None
+    cohort: str | None = None
+    targets: list[str] = []
+    task: Task | None = None
+    split_by: str | None = None
+    changes: dict[str, Any] = {}
+    answers: dict[str, list[str]] = {}
+
+    @property
+    def settings(self) -> Settings:
+        return settings_for(self.recipe, self.changes)
+
+
+class Outcome(Evaluation):
+    model: str
+    evidence: Evidence
+    split: str
+    risk_model: str | None = None
+
+
+class Run(BaseModel):
+    format_version: int = FORMAT_VERSION
+    request: Request
+    # Empty until it has finished.
+    outcomes: list[Outcome] = []
+    skipped: dict[str, str] = {}
+
+
+def run_folder(workspace: Workspace, name: str) -> Path:
+    return workspace.runs / name
+
+
+def job_key(name: str) -> str:
+    return f"train/{name}"
+
+
+def find_run(workspace: Workspace, name: str) -> Run | None:
+    path = run_folder(workspace, name) / "run.json"
+    return read_document(path, Run) if path.exists() else None
+
+
+def all_runs(workspace: Workspace) -> list[Run]:
+    paths = sorted(workspace.runs.glob("*/run.json"), key=lambda path: -path.stat().st_mtime_ns)
+    return [read_document(path, Run) for path in paths]
+
+
+def save_run(workspace: Workspace, run: Run) -> None:
+    write_atomically(run_folder(workspace, run.request.name) / "run.json", run.model_dump_json())
+
+
+def begin(workspace: Workspace, request: Request) -> Run:
+    """An unfinished run's checkpoint is kept only for the very same request."""
+    earlier = find_run(workspace, request.name)
+    if earlier and earlier.outcomes:
+        raise UserError(f"There is already a run '{request.name}'. Choose another name.")
+    if earlier and earlier.request != request:
+        shutil.rmtree(run_folder(workspace, request.name))
+    save_run(workspace, run := Run(request=request))
+    return run
+
+
+def losses(workspace: Workspace, name: str) -> list[float]:
+    path = run_folder(workspace, name) / "losses.json"
+    return json.loads(path.read_bytes()) if path.exists() else []
+
+
+def save_predictions(workspace: Workspace, run: str, model: str, table: pd.DataFrame) -> None:
+    with replacing(run_folder(workspace, run) / f"{model}.parquet") as partial:
+        table.to_parquet(partial)
+
+
+def predictions(workspace: Workspace, run: str, model: str) -> pd.DataFrame | None:
+    path = run_folder(workspace, run) / f"{model}.parquet"
+    return pd.read_parquet(path) if path.exists() else None

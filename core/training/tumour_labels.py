@@ -1,0 +1,86 @@
+"""Labelled tiles for a tumour filter: from class folders, or from QuPath regions beside slides."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from core.analysis.maps import Maps
+from core.analysis.regions import covered
+from core.cohorts.tables import read_bytes
+from core.cohorts.vocabulary import TCGA_BARCODE, patient_key
+from core.progress import Progress
+from core.reports.geojson import is_tumour_class, read_regions
+from core.slides.formats import find_slides, subfolders
+from core.slides.grid import Grid, block_mean
+from core.slides.tissue import find_tissue
+from core.training.bags import Bag, cached_bag, each_input, opened, sampled, tile_pictures
+from core.training.dataset import Input
+from core.training.recipes import Settings
+from core.workspace import Workspace
+from models.errors import UserError
+from models.runtime import GRID
+
+
+def tumour_inputs(folder: Path) -> list[Input]:
+    """A file's patient is its TCGA barcode, or its name up to the first underscore."""
+    paths = [slide for slide in find_slides(folder) if slide.with_suffix(".geojson").exists()]
+    if not paths:
+        classes = subfolders(folder)
+        if len({is_tumour_class(kind.name) for kind in classes}) < 2:
+            raise UserError(
+                f"{folder} needs slides with a .geojson of the same name beside "
+                "each, or a 'tumour' "
+                "folder of tiles beside folders of other tissue."
+            )
+        paths = [tile for kind in classes for tile in find_slides(kind)]
+    return [
+        Input(p, patient_key(p.stem if TCGA_BARCODE.match(p.stem) else re.split("_", p.stem)[0]))
+        for p in paths
+    ]
+
+
+def tumour_bags(
+    workspace: Workspace, inputs: list[Input], pixels: int, settings: Settings, progress: Progress
+) -> tuple[list[Bag], list[np.ndarray], dict[str, str]]:
+    """The bags, each one's labels, and what was skipped."""
+
+    def read(item: Input, step: Progress) -> Bag:
+        path = Path(str(item.source))
+        drawn = path.with_suffix(".geojson")
+        marks = read_bytes(drawn) if drawn.exists() else is_tumour_class(path.parent.name)
+        key = ("tumour", marks, pixels, settings.tiles, settings.mpp)
+        return cached_bag(
+            workspace, item, key, lambda: _tiles(workspace, path, marks, pixels, settings)
+        )
+
+    bags, skipped = each_input(inputs, read, progress)
+    return bags, [np.load(bag.file)["labels"] for bag in bags], skipped
+
+
+def _tiles(
+    workspace: Workspace, path: Path, marks: bytes | bool, pixels: int, settings: Settings
+) -> dict[str, np.ndarray]:
+    with opened(workspace, path, settings.mpp) as slide:
+        if slide.mpp is None:
+            raise UserError(f"{slide.name} states no scale. Give it with the setting 'mpp'.")
+        grid = Grid.over(slide)
+        if isinstance(marks, bool):
+            labels = np.full(grid.tile_shape, float(marks))
+        else:
+            regions = read_regions(path.with_suffix(".geojson").name, marks)
+            tumour, other = (
+                block_mean(covered(regions, kind, grid), GRID) for kind in ("tumour", "exclude")
+            )
+            # With no other class drawn, all tissue outside the tumour counts as not tumour.
+            negative = other > 0.5 if other.any() else tumour == 0
+            labels = np.select([negative, tumour > 0.5], [0.0, 1.0], np.nan)
+            labels[~Maps.unread(grid, find_tissue(slide)).tiles] = np.nan
+        tiles = sampled(np.argwhere(np.isfinite(labels)), settings.tiles)
+        if not len(tiles):
+            raise UserError("No tissue tile is over half inside a region.")
+        about = np.array([len(tiles), np.nan, slide.synthetic])
+        return tile_pictures(slide, tiles, pixels) | {
+            "labels": labels[tuple(tiles.T)],
+            "about": about,
+        }

@@ -1,0 +1,83 @@
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+
+from core.analysis.active_models import activate
+from core.training.heads import fit_patient_head, slide_score
+from core.training.metrics import correlation
+from core.training.splits import split
+from models.errors import UserError
+
+
+@pytest.fixture
+def cohort(tmp_path):
+    """Feature 0 carries `signal`; feature 1 marks the site, on which `by_site` depends."""
+
+    def write(name, first=0):
+        rng, folder = np.random.default_rng(first), tmp_path / name
+        folder.mkdir()
+        table = pd.DataFrame(
+            {
+                "patient": [f"p{i}" for i in range(first, first + 120)],
+                "site": np.arange(120) % 8,
+                "signal": rng.normal(size=120),
+            }
+        )
+        table = table.assign(
+            shuffled=rng.permutation(table["signal"]),
+            by_site=table["site"] + rng.normal(0, 0.3, 120),
+        )
+        for row in table.itertuples():
+            with h5py.File(folder / f"{row.patient}_1.h5", "w") as file:
+                file["feats" if row.site else "features"] = rng.normal(size=(12, 6)) + [
+                    row.signal,
+                    row.site,
+                    0,
+                    0,
+                    0,
+                    0,
+                ]
+        table.to_csv(tmp_path / f"{name}.csv", index=False)
+        return "--inputs", folder, "--labels", tmp_path / f"{name}.csv"
+
+    return write
+
+
+def test_only_a_real_signal_passes(erlens, cohort, workspace, tmp_path):
+    files = cohort("a")
+    (tmp_path / "a" / "p0_2.h5").write_text("junk")
+    targets = ("--target", "signal", "--target", "shuffled", "--target", "by_site")
+    result = erlens("train", "--name", "m", *files, *targets, "--set", "head=linear")
+    signal, shuffled, by_site = result["outcomes"]
+    assert [o["evidence"] for o in result["outcomes"]] == ["patient", "failed", "failed"]
+    assert (signal["auc"] > 0.9, shuffled["auc"] < 0.65, by_site["auc"] > 0.9) == (True, True, True)
+    assert list(result["skipped"]) == ["p0_2.h5"]
+    assert "trained on 120" in erlens(
+        "validate", "m-signal", *files, "--target", "signal", fails=True
+    )
+    fresh = erlens("validate", "m-signal", *cohort("b", 500), "--target", "signal")
+    assert (fresh["n_patients"], fresh["pearson_r"] > 0.85) == (120, True)
+    assert "already" in erlens("train", "--name", "m", *files, "--target", "signal", fails=True)
+    with pytest.raises(UserError, match="cannot read a slide"):
+        activate(workspace, "m-signal")
+
+
+def test_attention_is_chosen_where_few_tiles_matter():
+    rng = np.random.default_rng(0)
+    value, bags = rng.normal(size=300), rng.normal(size=(300, 30, 4)).astype(np.float32)
+    bags[:, :2, 0], bags[:, :2, 1] = value[:, None], 5
+    head, _, kind = fit_patient_head(
+        list(bags[:200]), value[:200], 1.0 * (value[:200] > 0), np.arange(200), "auto", 0
+    )
+    assert kind == "attention"
+    assert correlation(np.array([slide_score(head, bag) for bag in bags[200:]]), value[200:]) > 0.7
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("folds", [5, None])
+def test_no_site_is_split(seed, folds):
+    patients = pd.DataFrame({"site": np.random.default_rng(seed).geometric(0.3, 80).astype(str)})
+    fold = split(patients, seed, folds, 0.1).fold
+    assert fold.groupby(patients["site"]).nunique().max() == 1
+    assert fold.nunique() == (folds or 2)
