@@ -5,7 +5,7 @@ import sys
 import tempfile
 from importlib import import_module
 
-NAMES = ("analysis", "survival", "signatures")
+NAMES = ("analysis", "survival", "signatures", "training")
 
 with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
     os.environ["ERLENS_HOME"] = home

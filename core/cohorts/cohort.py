@@ -61,6 +61,7 @@ class About(BaseModel):
     titles: dict[str, str] = {}
     # The id of the stored expression matrix, and how it was read.
     expression: str = ""
+    signature_columns: list[str] = []
     expression_notes: list[str] = []
     # Slides that stay on a server.
     slides: list[RemoteFile] = []

@@ -115,6 +115,9 @@ def add_scores(
     for when, part in scores.table.groupby(owners["when"]):
         for name, values in part.groupby(owners["key"]).mean().items():
             columns[f"{name} ({when})" if when else str(name)] = keys.map(values)
+    replaceable = {"eeres", "emt", "esr1", *cohort.about.signature_columns}
+    for name in columns.keys() & set(cohort.patients) - replaceable:
+        raise UserError(f"The cohort has a column '{name}' of its own. Rename that signature.")
     strangers = dict.fromkeys(
         owners.index[~_matched(cohort, owners)], "Not a patient of the cohort"
     )
@@ -124,7 +127,11 @@ def add_scores(
     ]
     kept = [remark for remark in cohort.about.left_out if remark.file != file]
     about = cohort.about.model_copy(
-        update={"left_out": kept + remarks, "expression_notes": scores.notes}
+        update={
+            "left_out": kept + remarks,
+            "expression_notes": scores.notes,
+            "signature_columns": sorted(replaceable | columns.keys()),
+        }
     )
     return Cohort(about, with_classes(cohort.patients.assign(**columns)))
 

@@ -29,7 +29,7 @@ class Design:
     width: int = 6144
     height: int = 4096
     # Means over the slide, 0-1; each also varies from place to place by `spread`.
-    activity: float = 0.55
+    activity: float = 0.68
     mesenchymal: float = 0.35
     spread: float = 0.25
     pen: bool = True

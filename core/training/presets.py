@@ -14,7 +14,7 @@ from models.errors import UserError
 Preset = Literal["practice", "tcga-quick", "tcga-full"]
 TCGA_TILES = {"tcga-quick": 12, "tcga-full": 400}
 SIZES: dict[Preset, str] = {
-    "practice": "Draws 80 synthetic slides and trains on them, offline, in about three minutes.",
+    "practice": "Draws 80 synthetic slides and trains on them, offline, in about two minutes.",
     "tcga-quick": "Reads 12 tiles of each slide from the GDC: roughly 7 GB and a few hours.",
     "tcga-full": "Reads 400 tiles of each slide from the GDC: roughly 180 GB and a day or more.",
 }

@@ -123,8 +123,13 @@ def _card(
     return ModelCard.model_validate(shared | fields)
 
 
+def _column(origin: ScoreSource) -> str:
+    """Not the bare name, as a model called "er" would overwrite the patients' own column."""
+    return f"{origin.model} (held out)"
+
+
 def _with_scores(cohort: Cohort, origin: ScoreSource, held_out: pd.Series) -> Cohort:
-    name, about = origin.model, cohort.about
+    name, about = _column(origin), cohort.about
     update = {
         "scores": about.scores | {name: origin},
         "titles": about.titles | {name: origin.title},
@@ -141,12 +146,13 @@ def _add_risk(
     if endpoint is None or not {"age", "stage"} <= set(cohort.variables):
         return
     luminal = [Filter("receptor_group", "=", (LUMINAL,))] * ("receptor_group" in cohort.variables)
+    column = _column(origin)
     try:
-        sample = Sample.of(cohort, luminal).having(origin.model)
+        sample = Sample.of(cohort, luminal).having(column)
         full, plain = (
-            regress(sample, endpoint, [*more, "age", "stage"])[0] for more in ([origin.model], [])
+            regress(sample, endpoint, [*more, "age", "stage"])[0] for more in ([column], [])
         )
-        term = full.terms[origin.model]
+        term = full.terms[column]
         outcome.notes.append(
             f"Cox model of {endpoint.upper()} on {full.n:,} patients with {full.events} "
             "events: hazard ratio "
@@ -154,7 +160,7 @@ def _add_risk(
             f"{full.concordance:.3f}, against {plain.concordance:.3f} for age and stage alone."
         )
         if origin.evidence == "patient":
-            risk = fit_risk_model(sample, endpoint, f"{origin.model[:59]}-risk", origin.model)
+            risk = fit_risk_model(sample, endpoint, f"{origin.model[:59]}-risk", column)
             save_risk_model(risk, workspace.risk_models)
             outcome.risk_model = risk.name
     except UserError as error:

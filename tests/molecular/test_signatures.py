@@ -219,6 +219,9 @@ def test_paired_samples_become_columns(erlens, workspace, tmp_path):
         [True, False],
     ]
     assert [remark.value for remark in cohort.about.left_out] == ["S4"]
+    (tmp_path / "age.csv").write_text("VIM,up\nCDH1,down\n")
+    own = ("--samples", tmp_path / "s.csv", "--gene-sets", tmp_path / "age.csv", "--only", "age")
+    assert "column 'age' of its own" in erlens(*command, *own, fails=True)
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 from core.analysis.active_models import activate
+from core.cohorts.library import open_cohort
 from core.training.heads import fit_patient_head, slide_score
 from core.training.metrics import correlation
 from core.training.splits import split
@@ -81,3 +82,25 @@ def test_no_site_is_split(seed, folds):
     fold = split(patients, seed, folds, 0.1).fold
     assert fold.groupby(patients["site"]).nunique().max() == 1
     assert fold.nunique() == (folds or 2)
+
+
+def test_held_out_scores_never_overwrite_a_cohorts_column(erlens, cohort, workspace):
+    _, folder, _, labels = cohort("a")
+    erlens("cohort", "import", "c", labels)
+    before = open_cohort(workspace, "c").patients
+    erlens(
+        "train",
+        "--name",
+        "shuffled",
+        "--inputs",
+        folder,
+        "--cohort",
+        "c",
+        "--target",
+        "signal",
+        "--set",
+        "head=linear",
+    )
+    after = open_cohort(workspace, "c").patients
+    pd.testing.assert_frame_equal(after[before.columns], before)
+    assert after["shuffled (held out)"].corr(after["signal"]) > 0.85

@@ -1,14 +1,28 @@
+import io
 import shutil
 import subprocess
 import sys
 import time
 
+import cv2
 import pandas as pd
 import pytest
+import timm
+from safetensors.torch import save_file
 
-from core.analysis.active_models import find_model
+from core.analysis.active_models import active_models, find_model
+from core.analysis.analyse import analyse_slide
+from core.analysis.regions import Region
+from core.reports.geojson import write_regions
+from core.reports.slide_files import heatmap_csv
+from core.slides.slide import Slide
+from core.sources.practice_cohort import planted, planted_expression
+from core.sources.practice_slide import Design, draw, write_slide
+from core.training.recipes import settings_for
 from core.training.runs import losses, predictions, run_folder
+from models.networks import load_trunk
 from tests.browser.harness import ROOT
+from tests.sources.services import STUDY
 
 SMALL = (
     "encoder=resnet18.a1_in1k",
@@ -73,25 +87,103 @@ def test_a_killed_fine_tuning_resumes_to_the_same_result(
 
 
 def test_a_whole_slide_model_scores_and_attributes(
-    erlens, practice_slides, labels, practice, tmp_path
+    erlens, practice_slides, labels, workspace, real_models
 ):
     options = sets(*SMALL, "input_px=384", "epochs=8", "period=6")
+    files = ("--inputs", practice_slides, "--labels", labels, "--target", "activity")
+    result = erlens("train", "--name", "w", "--recipe", "er-paper", *files, *options)
+    assert result["auc"] >= 0.9
+    assert result["evidence"] == "failed", "14 patients are too few, and it has no regions to test"
+    held_out = predictions(workspace, "w", "w").iloc[-1]
+    slide = Slide.open(practice_slides / f"{held_out['patient']}_A.tiff")
+    analysis = analyse_slide(
+        slide, real_models | {"er_activity": find_model(workspace, "w")}, cache=workspace.cache
+    )
+    assert analysis.about.whole_slide_scores["er_activity"] == pytest.approx(
+        held_out["score"], abs=0.05
+    )
+    cells = pd.read_csv(io.StringIO(heatmap_csv(analysis)))
+    assert cells["er_activity"].isna().all()
+    assert cells["er_activity_attribution"].std() > 0.05
+
+
+def test_a_tumour_filter_learns_from_qupath_regions(erlens, tmp_path):
+    for seed in range(6):
+        drawing = draw(Design(seed, 4096, 3072, pen=False))
+        write_slide(drawing.pixels, tmp_path / f"case{seed}.tiff")
+        contours = cv2.findContours(
+            drawing.tumour.view("u1"), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
+        )[0]
+        outline = Region(kind="tumour", points=(8 * max(contours, key=len)[:, 0]).tolist())
+        (tmp_path / f"case{seed}.geojson").write_text(write_regions([outline]))
     result = erlens(
         "train",
         "--name",
-        "w",
+        "t",
         "--recipe",
-        "er-paper",
+        "tumour-filter",
         "--inputs",
-        practice_slides,
-        "--labels",
-        labels,
-        "--target",
-        "activity",
-        *options,
+        tmp_path,
+        *sets(*SMALL, "epochs=5"),
     )
-    assert result["auc"] >= 0.9
-    assert result["evidence"] == "failed", "14 patients are too few, and it has no regions to test"
+    assert (result["evidence"], result["auc"] >= 0.9) == ("map-only", True)
+    (analysed,) = erlens(
+        "analyse", tmp_path / "case0.tiff", "--model", "t", "--out", tmp_path / "out"
+    )["slides"]
+    assert (analysed["models"]["tumour"]["name"], analysed["status"]) == ("t", "scored")
+
+
+@pytest.mark.parametrize(
+    ("recipe", "changes"),
+    [
+        ("er-paper", ["input_px=64", "epochs=1"]),
+        ("emt-paper", ["input_px=64", "epochs=1", "tiles=6"]),
+        ("features", ["encoder=test_vit", "head=linear", "tiles=6"]),
+    ],
+)
+def test_architectures_run_from_local_weights(
+    erlens, practice_slides, labels, workspace, tmp_path, recipe, changes
+):
+    """The weights are random, so this shows that the networks train and reload, and no more."""
+    encoder = settings_for(recipe, dict(change.split("=") for change in changes)).encoder
+    save_file(timm.create_model(encoder).state_dict(), tmp_path / "own.safetensors")
+    labels.write_text("".join(labels.read_text().splitlines(keepends=True)[:19]))
+    files = ("--inputs", practice_slides, "--labels", labels, "--target", "activity")
+    erlens(
+        "train",
+        "--name",
+        "m",
+        "--recipe",
+        recipe,
+        *files,
+        *sets(*changes, f"weights={tmp_path / 'own.safetensors'}"),
+    )
+    model = find_model(workspace, "m")
+    assert model.card.trunk.architecture == encoder.partition(".")[0]
+    assert load_trunk(model.trunk.spec, model.trunk.tensors).channels == len(model.head.weight)
+
+
+def test_the_tcga_preset_reads_slides_from_the_server(erlens, services, practice_slides, workspace):
+    truth = planted()[:42]
+    barcodes = [f"TCGA-Z{site[-1]}-{index:04}" for index, site in enumerate(truth["site"])]
+    for barcode, patient in zip(barcodes, truth["patient"], strict=True):
+        services.add_slide(
+            f"{barcode}-01Z-00-DX1.x.svs", (practice_slides / f"{patient}_A.tiff").read_bytes()
+        )
+    truth = truth.assign(patient=barcodes)
+    patients = truth.set_index("patient").rename(columns=str.upper)
+    services.add_study(STUDY, patients[["AGE", "STAGE", "PFS_MONTHS", "PFS_EVENT"]])
+    services.add_study("brca_tcga", patients[["ER", "PR", "HER2"]].add_suffix("_STATUS_BY_IHC"))
+    services.add_archive(2 ** planted_expression(truth))
+    activity, phenotype = erlens("train", "--preset", "tcga-quick", "--name", "t")["outcomes"]
+    assert (activity["evidence"], phenotype["evidence"], activity["risk_model"]) == (
+        "patient",
+        "patient",
+        "t-eeres-risk",
+    )
+    assert all(asked for path, asked in services.requests if path.startswith("/data/"))
+    assert active_models(workspace, synthetic=True)["er_activity"].card.name == "t-eeres"
+    assert "er_activity" not in active_models(workspace, synthetic=False)
 
 
 @pytest.mark.parametrize(
