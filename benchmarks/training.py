@@ -31,7 +31,8 @@ def run() -> Iterator[str]:
         with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
             ours, plain = (pool.submit(loop, encoder).result() for loop in (_ours, _plain))
         count = EPOCHS * len(TILES)
-        yield f"{encoder}: {count / ours:.1f} tiles/s, plain {count / plain:.1f}, {plain / ours:.1f}x"
+        rates = f"{count / ours:.1f} tiles/s, plain {count / plain:.1f}"
+        yield f"{encoder}: {rates}, {plain / ours:.1f}x"
 
 
 def _ours(encoder: str) -> float:

@@ -104,7 +104,8 @@ def load_dataset(
     sites = patients[named].astype(object) if named else patients["patient"].map(source_site)
     er = patients.get("er", pd.Series(np.nan, patients.index))
     patients = patients.assign(
-        site=sites.fillna("unknown").astype(str), in_population=(er == POSITIVE) | er.isna().all()
+        site=sites.astype(str).where(sites.notna(), "unknown"),
+        in_population=(er == POSITIVE) | er.isna().all(),
     )
     sources: Sequence[Path | RemoteFile] = (
         find_inputs(Path(inputs)) if inputs else known.about.slides

@@ -181,6 +181,7 @@ def evaluate(
     if not whole_slide:
         found += [
             measure("Tiles", "AUC", auc, tiles[tiles["in_population"]], pair, "tiles"),
+            measure("Tiles of all patients", "r", correlation, tiles, trend, "tiles", 0),
             measure(
                 "Tiles of all patients, within each site",
                 "r",

@@ -13,10 +13,11 @@ from safetensors.torch import save_file
 from core.analysis.active_models import active_models, find_model
 from core.analysis.analyse import analyse_slide
 from core.analysis.regions import Region
+from core.progress import silent
 from core.reports.geojson import write_regions
 from core.reports.slide_files import heatmap_csv
 from core.slides.slide import Slide
-from core.sources.practice_cohort import planted, planted_expression
+from core.sources.practice_cohort import draw_slides, planted, planted_expression
 from core.sources.practice_slide import Design, draw, write_slide
 from core.training.recipes import settings_for
 from core.training.runs import losses, predictions, run_folder
@@ -44,7 +45,10 @@ def test_features_learn_the_planted_signal(erlens, practice_slides, labels, work
     result = erlens(
         "train", "--name", "m", "--inputs", folder, "--labels", labels, "--target", "activity"
     )
-    assert (result["evidence"], list(result["skipped"])) == ("patient", ["Practice-01_C.svs"])
+    assert result["evidence"] == "patient"
+    assert "cannot be read" in result["skipped"].pop("Practice-01_C.svs")
+    assert all("No tumour was found" in reason for reason in result["skipped"].values())
+    assert result["n_slides"] + len(result["skipped"]) == 50
     assert result["auc"] >= 0.9
     assert "age and stage alone" in result["notes"][-1]
     assert find_model(workspace, "m").card.synthetic
@@ -164,7 +168,10 @@ def test_architectures_run_from_local_weights(
 
 
 def test_the_tcga_preset_reads_slides_from_the_server(erlens, services, practice_slides, workspace):
-    truth = planted()[:42]
+    # More patients, as a risk model needs 30 who are still followed.
+    truth = planted()[:60]
+    practice_slides = shutil.copytree(practice_slides, workspace.root / "served")
+    draw_slides(truth, practice_slides, silent)
     barcodes = [f"TCGA-Z{site[-1]}-{index:04}" for index, site in enumerate(truth["site"])]
     for barcode, patient in zip(barcodes, truth["patient"], strict=True):
         services.add_slide(
