@@ -23,11 +23,16 @@ HER2ST_MPP = 0.69
 # Spots are 100 microns wide, and RNA diffuses a little beyond.
 SPOT_SIGMA_MICRONS = 50
 BLOCK_PIXELS = 1000
+VIEWS = 5
+# Rounding is small but the same all over a slide, so it counts for more.
+ROUNDING_WEIGHT = 8
 
 
 class Spots(NamedTuple):
     # Spots by views by channels. The first view is the picture as it is.
     features: np.ndarray
+    # Spots by kinds by channels: differences in features that the tissue did not cause.
+    artefacts: np.ndarray
     emt: np.ndarray
     log_depth: np.ndarray
     section: np.ndarray
@@ -50,9 +55,14 @@ def fit_mes_epi(spots: Spots) -> Head:
     for section in set(spots.section):
         rows = spots.section == section
         target[rows] = residuals(spots.emt[rows], spots.log_depth[rows])
-    views = spots.features.shape[1]
+    # Each artefact is shown as a change that leaves the score at its mean.
+    views = np.concatenate(spots.features)
+    unchanged = views.mean(axis=0) + np.concatenate([spots.artefacts, -spots.artefacts], axis=1)
+    rows = np.concatenate([spots.features, unchanged], axis=1)
+    targets = np.zeros(rows.shape[:2])
+    targets[:, :VIEWS] = target[:, None]
     return fit_rank_head(
-        np.concatenate(spots.features), target.repeat(views), spots.block.repeat(views)
+        np.concatenate(rows), targets.ravel(), spots.block.repeat(rows.shape[1]), views
     )
 
 
@@ -90,8 +100,10 @@ def _section(image: Path, trunk: TrunkWeights) -> Spots:
     counts = counts.loc[places.index]
     depth = counts.sum(axis=1)
     blocks = (places // BLOCK_PIXELS).astype(str)
+    features = _features(Slide.open(image, HER2ST_MPP), places[["x", "y"]].to_numpy(), trunk)
     return Spots(
-        features=_features(Slide.open(image, HER2ST_MPP), places[["x", "y"]].to_numpy(), trunk),
+        features=features[:, :VIEWS],
+        artefacts=features[:, VIEWS:],
         emt=direction_score(np.log2(1 + counts.T * 1e4 / depth), emt()).to_numpy(),
         log_depth=np.log(depth.to_numpy()),
         section=np.full(len(places), image.stem),
@@ -102,6 +114,7 @@ def _section(image: Path, trunk: TrunkWeights) -> Spots:
 def _features(slide: Slide, centres: np.ndarray, trunk: TrunkWeights) -> np.ndarray:
     """With one patient to learn from, a head needs restained views so as not to learn the stain."""
     runner, side, pixels = runner_for(trunk, "auto"), Grid.over(slide).tile, trunk.spec.tile_px
+    exact = runner_for(trunk, "float32")
     microns = (np.arange(GRID) - (GRID - 1) / 2) * TILE_MICRONS / GRID
     nearness = np.exp(-0.5 * np.add.outer(microns**2, microns**2) / SPOT_SIGMA_MICRONS**2)
 
@@ -110,7 +123,14 @@ def _features(slide: Slide, centres: np.ndarray, trunk: TrunkWeights) -> np.ndar
         tile = slide.read(centre[0] - side / 2, centre[1] - side / 2, side / pixels, pixels, pixels)
         turned = [np.ascontiguousarray(np.rot90(tile, turns)) for turns in range(4)]
         tiles = np.stack([tile, *(rescan(restain(view, rng, 0.7), rng) for view in turned)])
-        return np.einsum("vyxc,yx->vc", runner(tiles), nearness / nearness.sum())
+        grids = runner(tiles)
+        # Half a tile on, the same tissue lies at a border in one grid and inside the other.
+        beside = runner(slide.read(centre[0], centre[1], side / pixels, pixels, pixels)[None])[0]
+        moved = grids[0, GRID // 2 :, GRID // 2 :] - beside[: GRID // 2, : GRID // 2]
+        borders = [moved[0, 1:-1], moved[-1, 1:-1], moved[1:-1, 0], moved[1:-1, -1]]
+        rounding = ROUNDING_WEIGHT * (grids[0] - exact(tile[None])[0]).mean(axis=(0, 1))
+        spot = np.einsum("vyxc,yx->vc", grids, nearness / nearness.sum())
+        return np.vstack([spot, np.mean(borders, axis=1), rounding])
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return np.array(list(pool.map(views, centres)))
