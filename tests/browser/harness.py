@@ -13,6 +13,7 @@ from typing import Any
 
 import psutil
 from playwright.sync_api import Page, sync_playwright
+from playwright.sync_api import TimeoutError as PlaywrightTimeout
 
 ROOT = Path(__file__).parents[2]
 CHROMIUM = (
@@ -66,10 +67,17 @@ def settle(page: Page) -> None:
 
 def choose(page: Page, label: str, option: str) -> None:
     box = page.get_by_role("combobox", name=label)
-    box.click()
-    box.fill(option)
-    page.get_by_role("option", name=option).first.click()
+    box.scroll_into_view_if_needed()
     settle(page)
+    # The list closes when the page scrolls, as it does while a section above is still unfolding.
+    for _ in range(4):
+        box.click()
+        box.fill(option)
+        with suppress(PlaywrightTimeout):
+            page.get_by_role("option", name=option).first.click(timeout=5000)
+            settle(page)
+            return
+    raise AssertionError(f"'{label}' does not offer '{option}'")
 
 
 def _wait_for(port: int, server: psutil.Popen, log: Path) -> None:
