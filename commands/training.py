@@ -117,9 +117,8 @@ def _report(outcome: dict[str, Any]) -> list[str]:
     from models.card import Measurement
 
     measured = [Measurement(**fields) for fields in outcome["measurements"]]
-    lines = [
-        f"{outcome['model']}: {outcome['evidence']}, tested on {outcome['n_patients']} patients"
-    ]
+    name = outcome["model"] + " (synthetic)" * outcome["synthetic"]
+    lines = [f"{name}: {outcome['evidence']}, tested on {outcome['n_patients']} patients"]
     lines += [f"  {m.what}: {measurement_text(m)}, {m.n} {m.unit}" for m in measured]
     return lines + [f"  {note}" for note in outcome["notes"]]
 

@@ -68,7 +68,11 @@ def publish(
     if stored := stored_cohort(workspace, checked.request.cohort or ""):
         save_cohort(workspace, _with_scores(stored, origin, table["score"]), replace=True)
     outcome = runs.Outcome(
-        model=name, evidence=card.evidence, split=learnt.folds.description, **dict(evaluation)
+        model=name,
+        evidence=card.evidence,
+        split=learnt.folds.description,
+        synthetic=synthetic,
+        **dict(evaluation),
     )
     if card.task == "er_activity":
         scored = _with_scores(data.cohort, origin, table["score"])
@@ -102,7 +106,11 @@ def publish_tumour(
     )
     save_model(Model(card, learnt.trunk, learnt.head), workspace.models)
     return runs.Outcome(
-        model=card.name, evidence=card.evidence, split=learnt.folds.description, **dict(evaluation)
+        model=card.name,
+        evidence=card.evidence,
+        split=learnt.folds.description,
+        synthetic=synthetic,
+        **dict(evaluation),
     )
 
 

@@ -37,6 +37,7 @@ class Outcome(Evaluation):
     model: str
     evidence: Evidence
     split: str
+    synthetic: bool
     risk_model: str | None = None
 
 

@@ -14,7 +14,7 @@ from models.card import EVIDENCE_MEANINGS
 from pages.widgets import job_panel
 from pages.widgets.downloads import csv_button, show_figure, show_table
 from pages.widgets.model_card import show_measurements
-from pages.widgets.text import literal
+from pages.widgets.text import literal, synthetic_badge
 
 
 def start(workspace: Workspace, request: runs.Request) -> None:
@@ -30,7 +30,15 @@ def show(workspace: Workspace) -> None:
         st.info("Nothing has been trained yet. Begin with Quick start.")
         return
     rows = [
-        (o.model, run.request.recipe, o.target, o.evidence, o.n_patients, o.auc, o.pearson_r)
+        (
+            o.model + " (synthetic)" * o.synthetic,
+            run.request.recipe,
+            o.target,
+            o.evidence,
+            o.n_patients,
+            o.auc,
+            o.pearson_r,
+        )
         for run in known.values()
         for o in run.outcomes
     ]
@@ -61,6 +69,8 @@ def _live_losses(workspace: Workspace, name: str) -> None:
 def show_outcomes(workspace: Workspace, run: runs.Run) -> None:
     for outcome in run.outcomes:
         st.subheader(literal(f"{outcome.model}: {outcome.evidence}"), anchor=False)
+        if outcome.synthetic:
+            synthetic_badge()
         st.caption(literal(f"{EVIDENCE_MEANINGS[outcome.evidence]} Tested by {outcome.split}."))
         show_evaluation(
             outcome, runs.predictions(workspace, run.request.name, outcome.model), outcome.model
