@@ -50,7 +50,8 @@ def test_features_learn_the_planted_signal(erlens, practice_slides, labels, work
     assert all("No tumour was found" in reason for reason in result["skipped"].values())
     assert result["n_slides"] + len(result["skipped"]) == 50
     assert result["auc"] >= 0.9
-    assert "age and stage alone" in result["notes"][-1]
+    assert any("for age and stage alone" in note for note in result["notes"])
+    assert (result["risk_model"], result["synthetic"]) == (None, True), "too few are followed"
     assert find_model(workspace, "m").card.synthetic
 
 
