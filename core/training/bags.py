@@ -26,7 +26,7 @@ from core.slides.tissue import find_tissue
 from core.slides.units import checked_mpp
 from core.sources.remote_slide import remote_slide
 from core.sources.web import OfflineError
-from core.training.dataset import FEATURE_SUFFIXES, Input
+from core.training.dataset import Input, is_feature_file
 from core.workspace import Workspace
 from models.errors import UserError
 from models.registry import TrunkWeights
@@ -46,7 +46,7 @@ class Bag:
     synthetic: bool
 
     def features(self) -> np.ndarray:
-        if self.file.suffix.lower() in FEATURE_SUFFIXES:
+        if is_feature_file(self.file.name):
             return _feature_file(self.file)
         with np.load(self.file) as stored:
             return stored["features"]
@@ -134,6 +134,12 @@ def tile_pictures(slide: Slide, tiles: np.ndarray, pixels: int) -> dict[str, np.
         )
 
 
+def scaled_grid(slide: Slide) -> Grid:
+    if slide.mpp is None:
+        raise UserError(f"{slide.name} states no scale. Give it with the setting 'mpp'.")
+    return Grid.over(slide)
+
+
 def sampled(tiles: np.ndarray, most: int) -> np.ndarray:
     """The same sample whatever the run's seed, so that runs share their cache."""
     return tiles[np.sort(np.random.default_rng(0).permutation(len(tiles))[: most or None])]
@@ -153,7 +159,7 @@ def opened(workspace: Workspace, source: Path | RemoteFile, mpp: float) -> Itera
 
 def _bag(workspace: Workspace, item: Input, wanted: Extraction, progress: Progress) -> Bag:
     source = item.source
-    if isinstance(source, Path) and source.suffix.lower() in FEATURE_SUFFIXES:
+    if isinstance(source, Path) and is_feature_file(source.name):
         return Bag(item.name, item.patient, source, len(_feature_file(source)), np.nan, False)
 
     def arrays() -> dict[str, np.ndarray]:
@@ -181,10 +187,9 @@ def _tumour_tiles(
     workspace: Workspace, slide: Slide, wanted: Extraction, progress: Progress
 ) -> dict[str, np.ndarray]:
     """The tiles that analysis would score, among a sample of the tissue's."""
-    if slide.mpp is None:
-        raise UserError(f"{slide.name} states no scale. Give it with the setting 'mpp'.")
+    grid = scaled_grid(slide)
     tumour, tissue = active_models(workspace, slide.synthetic)["tumour"], find_tissue(slide)
-    unread = Maps.unread(Grid.over(slide), tissue)
+    unread = Maps.unread(grid, tissue)
     if refusal := refusal_of(slide, {"tumour": tumour}, unread):
         raise UserError(refusal.reason)
     read = sampled(np.argwhere(unread.tiles), wanted.tiles)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from core.analysis.active_models import library
 from core.cohorts.vocabulary import source_site
-from core.training.dataset import FEATURE_SUFFIXES, Dataset, Input, Target, load_dataset
+from core.training.dataset import Dataset, Input, Target, is_feature_file, load_dataset
 from core.training.recipes import STARTER_ENCODER
 from core.training.runs import Request, find_run
 from core.training.splits import Folds, split
@@ -34,7 +34,7 @@ class Check:
 
     @property
     def from_feature_files(self) -> bool:
-        return self.inputs[0].name.lower().endswith(FEATURE_SUFFIXES)
+        return is_feature_file(self.inputs[0].name)
 
     def folds(self, patients: list[str]) -> Folds:
         settings, keys = self.request.settings, sorted(set(patients))

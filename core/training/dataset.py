@@ -21,7 +21,6 @@ from core.workspace import Workspace
 from models.card import Task
 from models.errors import UserError
 
-FEATURE_SUFFIXES = (".h5", ".hdf5")
 _SLIDE_COLUMN = re.compile(r"(slide|file|image)([ _]?(id|name))?")
 _SITE_COLUMN = re.compile(r"site|hospital|cent(re|er)|institution")
 
@@ -129,11 +128,13 @@ def load_dataset(
     return Dataset(known, patients, matched, unmatched, renamed)
 
 
+def is_feature_file(name: str) -> bool:
+    return name.lower().endswith((".h5", ".hdf5"))
+
+
 def find_inputs(folder: Path) -> list[Path]:
     slides = find_slides(folder.expanduser())
-    features = [
-        p for p in sorted(folder.expanduser().glob("[!.]*")) if p.suffix.lower() in FEATURE_SUFFIXES
-    ]
+    features = [p for p in sorted(folder.expanduser().glob("[!.]*")) if is_feature_file(p.name)]
     if slides and features:
         raise UserError(f"{folder} holds both slides and feature files. Keep them in two folders.")
     return slides or features

@@ -12,9 +12,17 @@ from core.cohorts.vocabulary import TCGA_BARCODE, patient_key
 from core.progress import Progress
 from core.reports.geojson import is_tumour_class, read_regions
 from core.slides.formats import find_slides, subfolders
-from core.slides.grid import Grid, block_mean
+from core.slides.grid import block_mean
 from core.slides.tissue import find_tissue
-from core.training.bags import Bag, cached_bag, each_input, opened, sampled, tile_pictures
+from core.training.bags import (
+    Bag,
+    cached_bag,
+    each_input,
+    opened,
+    sampled,
+    scaled_grid,
+    tile_pictures,
+)
 from core.training.dataset import Input
 from core.training.recipes import Settings
 from core.workspace import Workspace
@@ -62,9 +70,7 @@ def _tiles(
     workspace: Workspace, path: Path, marks: bytes | bool, pixels: int, settings: Settings
 ) -> dict[str, np.ndarray]:
     with opened(workspace, path, settings.mpp) as slide:
-        if slide.mpp is None:
-            raise UserError(f"{slide.name} states no scale. Give it with the setting 'mpp'.")
-        grid = Grid.over(slide)
+        grid = scaled_grid(slide)
         if isinstance(marks, bool):
             labels = np.full(grid.tile_shape, float(marks))
         else:

@@ -5,7 +5,7 @@ from typing import Any
 from core.analysis.active_models import find_model
 from core.progress import Progress, part_of
 from core.training.bags import Extraction, collect_bags
-from core.training.dataset import FEATURE_SUFFIXES, load_dataset
+from core.training.dataset import is_feature_file, load_dataset
 from core.training.evaluation import Scored, evaluate
 from core.training.recipes import Settings
 from core.workspace import Workspace
@@ -47,7 +47,7 @@ def validate_job(
     if not fresh:
         raise UserError(f"No patient with a file has a value for '{truth.column}'.")
     takes_files = spec.architecture == FEATURE_FILES
-    if fresh[0].name.lower().endswith(FEATURE_SUFFIXES) != takes_files:
+    if is_feature_file(fresh[0].name) != takes_files:
         kind = "feature files" if takes_files else "slides"
         raise UserError(f"'{name}' learnt from {kind}, and needs those.")
     wanted = (
