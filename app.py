@@ -5,7 +5,8 @@ from pathlib import Path
 import streamlit as st
 from starlette.middleware import Middleware
 
-from pages.widgets.guard import LocalOnly
+from pages.widgets.guard import Guard, refusing_open_doors
+from pages.widgets.presenting import show_switch
 from pages.widgets.text import explained
 from pages.widgets.viewer.routes import ROUTES
 
@@ -17,14 +18,17 @@ def main() -> None:
     st.logo(ARTWORK / "logo.svg", size="large")
     pages = [
         st.Page("pages/cases.py", title="Cases", default=True),
+        st.Page("pages/case.py", title="Case", visibility="hidden"),
         st.Page("pages/slide.py", title="Slide"),
         st.Page("pages/risk.py", title="Risk"),
         st.Page("pages/cohort.py", title="Cohort"),
         st.Page("pages/train.py", title="Train"),
         st.Page("pages/model_library.py", title="Models"),
     ]
+    page = st.navigation(pages, position="top")
+    show_switch()
     with explained():
-        st.navigation(pages, position="top").run()
+        page.run()
 
 
-app = st.App(main, routes=ROUTES, middleware=[Middleware(LocalOnly)])
+app = st.App(main, routes=ROUTES, middleware=[Middleware(Guard)], lifespan=refusing_open_doors)

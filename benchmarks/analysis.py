@@ -12,7 +12,7 @@ from benchmarks.plain import PlainLoop
 from benchmarks.timing import DATA, seconds
 from core.analysis.active_models import active_models
 from core.analysis.analyse import analyse_slide
-from core.analysis.practice import practice_slide
+from core.cases.practice import practice_slide
 from core.slides.slide import Slide
 from core.workspace import Workspace
 

@@ -8,8 +8,14 @@ import numpy as np
 import openslide
 import torch
 
+from core.slides.slide import tile_box
 from models.networks import load_trunk
 from models.registry import Model
+
+
+def plain_tile(slide: openslide.OpenSlide, x: int, y: int, side: int, pixels: int) -> np.ndarray:
+    region = np.asarray(slide.read_region((x, y), 0, (side, side)).convert("RGB"))
+    return cv2.resize(region, (pixels, pixels), interpolation=cv2.INTER_AREA)
 
 
 class PlainLoop:
@@ -28,14 +34,12 @@ class PlainLoop:
     def score(
         self, path: Path, corners: Sequence[tuple[int, int]], side: int, batch: int = 1
     ) -> np.ndarray:
-        size = (self.trunk.spec.tile_px,) * 2
+        pixels = self.trunk.spec.tile_px
         with openslide.OpenSlide(path) as slide:
 
             def read(corner: tuple[int, int]) -> np.ndarray:
-                region = slide.read_region(corner, 0, (side, side))
-                return cv2.resize(
-                    np.asarray(region.convert("RGB")), size, interpolation=cv2.INTER_AREA
-                )
+                x, y, downsample = tile_box(*corner, side, pixels)
+                return plain_tile(slide, round(x), round(y), round(downsample * pixels), pixels)
 
             batches = (corners[start : start + batch] for start in range(0, len(corners), batch))
             return np.concatenate(

@@ -1,12 +1,13 @@
 """erlens analyse"""
 
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from commands.output import AsJson, emit, progress_on_stderr
+from commands.output import AsJson, Scheduler, emit, progress_on_stderr
 from models.errors import UserError
 
 
@@ -21,26 +22,24 @@ def analyse(
     regions: Annotated[
         Path | None, typer.Option(help="GeoJSON of tumour and excluded regions, for one slide.")
     ] = None,
+    scheduler: Scheduler = None,
     as_json: AsJson = False,
 ) -> None:
     """Write each slide's scores, heatmap and overview."""
     from core.analysis.batch import analyse_to_folder, plan_batch
-    from core.cohorts.tables import read_bytes
-    from core.reports.geojson import read_regions
+    from core.cluster import each_slide
     from core.workspace import Workspace
 
     workspace, batch = Workspace(), plan_batch(slides, out)
     if regions and len(batch) > 1:
         raise UserError("--regions belongs to one slide. Analyse that slide on its own.")
-    drawn = read_regions(regions.name, read_bytes(regions)) if regions else None
+    work = partial(analyse_to_folder, workspace, mpp, model or [], regions and regions.absolute())
+    outcomes = each_slide(work, batch, lambda at: progress_on_stderr(batch[at].name), scheduler)
     results, errors, lines = [], [], []
-    for item in batch:
-        progress = progress_on_stderr(item.path.name)
-        try:
-            result = analyse_to_folder(workspace, item, mpp, model or [], drawn, progress)
-        except UserError as error:
-            errors.append({"slide": item.path.name, "error": str(error)})
-            print(f"erlens: {error}", file=sys.stderr)
+    for item, result in zip(batch, outcomes, strict=True):
+        if isinstance(result, UserError):
+            errors.append({"slide": item.name, "error": str(result)})
+            print(f"erlens: {result}", file=sys.stderr)
             continue
         results.append(result.model_dump(mode="json") | {"folder": str(item.folder)})
         outcome = result.reason or f"{result.tumour_mm2:.2f} mm2 of tumour."

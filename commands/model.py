@@ -45,8 +45,7 @@ def export(name: str, out: Annotated[Path, typer.Option(help="The file to write.
 def import_file(file: Path, name: Annotated[str, typer.Option(help="Rename it.")] = "") -> None:
     """Add an exported model to the workspace."""
     from core.analysis.active_models import import_model
-    from core.cohorts.tables import read_bytes
     from core.workspace import Workspace
 
-    card = import_model(Workspace(), file.name, read_bytes(file), name)
+    card = import_model(Workspace(), file.name, file.expanduser().read_bytes(), name)
     print(f"Imported {card.name} ({card.evidence}). To use it: erlens model use {card.name}")

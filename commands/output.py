@@ -12,6 +12,9 @@ from core.progress import Progress
 from models.errors import UserError
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Read the slides on this Dask cluster.")
+]
 
 
 def emit(as_json: bool, result: Any, lines: Iterable[str]) -> None:

@@ -1,6 +1,7 @@
 """The command line's root. Commands import what they need when run, so that each starts quickly."""
 
 import os
+import socket
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Annotated, cast
 
 import typer
 
-from commands import analyse, cohort, model, molecular, risk, starters, training
+from commands import analyse, case, cohort, doctor, model, molecular, risk, starters, training
 from models.errors import UserError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -18,6 +19,8 @@ app.command()(molecular.signatures)
 app.command()(molecular.tcga)
 app.command()(training.train)
 app.command()(training.validate)
+app.command()(doctor.doctor)
+app.add_typer(case.app, name="case")
 app.add_typer(cohort.app, name="cohort")
 app.add_typer(model.app, name="model")
 app.add_typer(starters.app, name="starters")
@@ -27,23 +30,38 @@ app.add_typer(starters.app, name="starters")
 def dashboard(
     context: typer.Context,
     port: Annotated[int | None, typer.Option(min=1, max=65535, help="Default: 8501.")] = None,
-    slides: Annotated[Path | None, typer.Option(help="The folder of slides to show.")] = None,
+    slides: Annotated[
+        list[Path] | None,
+        typer.Option(help="The folder of slides to show. With a password, only these are read."),
+    ] = None,
+    host: Annotated[
+        str | None, typer.Option(help="The address to serve at. Needs ERLENS_PASSWORD.")
+    ] = None,
 ) -> None:
     """ERLens: maps of breast H&E slides, and survival. With no command, opens the dashboard."""
     if context.invoked_subcommand:
         return
     from streamlit.web import cli
 
-    from core.analysis.records import choose_folder
+    from core import access
     from core.workspace import Workspace
 
+    access.require_password_for(host or "localhost")
     workspace = Workspace()
     os.environ["ERLENS_HOME"] = str(workspace.root)
-    if slides:
-        choose_folder(workspace, str(slides))
+    folders = [str(folder.expanduser().resolve()) for folder in slides or ()]
+    if folders and access.password():
+        os.environ[access.FOLDERS] = os.pathsep.join(folders)
+    for folder in reversed(folders):
+        from core.analysis.records import choose_folder
+
+        choose_folder(workspace, folder)
+    shown = socket.gethostname() if host in ("0.0.0.0", "::") else host
+    options = {"server.port": port, "server.address": host, "browser.serverAddress": shown}
     # By its absolute path, so that the packaged .streamlit/config.toml beside it applies.
     script = Path(__file__).resolve().parents[1] / "app.py"
-    cli.main(["run", str(script), *([f"--server.port={port}"] if port else [])], "streamlit")
+    flags = [f"--{name}={value}" for name, value in options.items() if value]
+    cli.main(["run", str(script), *flags], "streamlit")
 
 
 @app.command(hidden=True)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from commands.output import AsJson, answers_of, emit, pairs, progress_on_stderr
+from commands.output import AsJson, Scheduler, answers_of, emit, pairs, progress_on_stderr
 
 Inputs = Annotated[Path | None, typer.Option(help="A folder of slides or HDF5 feature files.")]
 Labels = Annotated[Path | None, typer.Option(help="A table with a row per patient or slide.")]
@@ -38,6 +38,7 @@ def train(
         typer.Option(help="Get the data too; needs only --name."),
     ] = None,
     answer: Answers = None,
+    scheduler: Scheduler = None,
     check_only: Annotated[
         bool, typer.Option("--check", help="Only say what would be done.")
     ] = False,
@@ -73,9 +74,9 @@ def train(
         return
     print("\n".join(plan), file=sys.stderr)
     result = (
-        preset_job(workspace, preset, request.name, progress)
+        preset_job(workspace, preset, request.name, progress, scheduler)
         if preset
-        else train_job(workspace, request.model_dump(), progress)
+        else train_job(workspace, request.model_dump(), progress, scheduler)
     )
     lines = [line for outcome in result["outcomes"] for line in _report(outcome)]
     emit(as_json, result["outcomes"][0] | result, lines + _skipped(result))
@@ -95,6 +96,7 @@ def validate(
     ] = 400,
     mpp: Annotated[float, typer.Option(help="For slides that state no scale.")] = 0,
     answer: Answers = None,
+    scheduler: Scheduler = None,
     as_json: AsJson = False,
 ) -> None:
     """Test a frozen image model on new patients."""
@@ -103,7 +105,15 @@ def validate(
 
     sources = (_absolute(inputs), _absolute(labels), cohort, answers_of(answer))
     result = validate_job(
-        Workspace(), model, target, progress_on_stderr(model), *sources, skip_trained, tiles, mpp
+        Workspace(),
+        model,
+        target,
+        progress_on_stderr(model),
+        *sources,
+        skip_trained,
+        tiles,
+        mpp,
+        scheduler,
     )
     emit(as_json, result, _report(result) + _skipped(result))
 

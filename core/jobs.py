@@ -9,20 +9,21 @@ import subprocess
 import sys
 import time
 import traceback
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from filelock import FileLock, Timeout
 
+from core import access
 from core.workspace import Workspace
 from models.errors import UserError
 
 State = Literal["queued", "running", "cancelling", "cancelled", "done", "failed"]
-# Each lane has its own worker, so that a night's training does not hold up a slide.
-Lane = Literal["slides", "long"]
+# Each lane has its own worker, so that neither a folder nor a night's training holds up a slide.
+Lane = Literal["slides", "batch", "long"]
 _IDLE_SECONDS = 900
 _REPORT_SECONDS = 0.2
 _CANCEL_SECONDS = 3
@@ -32,6 +33,8 @@ _SCHEMA = """CREATE TABLE IF NOT EXISTS jobs (
     state TEXT DEFAULT 'queued', fraction REAL DEFAULT 0, message TEXT DEFAULT '',
     started REAL, cancelled REAL, worker INTEGER,
     attempts INTEGER DEFAULT 0, result TEXT DEFAULT 'null')"""
+_FORGET = "DELETE FROM jobs WHERE key=? AND state IN ('done','failed','cancelled')"
+_FOLDERS = "served folders"
 _workers: dict[Path, subprocess.Popen[bytes]] = {}
 
 
@@ -46,6 +49,7 @@ class Job:
     fraction: float
     message: str
     started: float | None
+    submitted: float
     result: Any
 
     @property
@@ -67,48 +71,66 @@ def submit(
     **arguments: Any,
 ) -> None:
     """Queues `task(workspace, progress=..., **arguments)`, unless `key` is already under way."""
-    forget(workspace, key)
-    _sql(
-        workspace,
-        "INSERT OR IGNORE INTO jobs (key, lane, task, arguments, submitted) VALUES (?,?,?,?,?)",
-        *(key, lane, f"{task.__module__}:{task.__name__}", json.dumps(arguments), time.time()),
-    )
+    submit_many(workspace, task, lane, {key: arguments})
+
+
+def submit_many(
+    workspace: Workspace, task: Callable[..., Any], lane: Lane, calls: Mapping[str, dict[str, Any]]
+) -> None:
+    """Arguments by key. A job that is waiting in another lane moves to the slides lane if asked."""
+    name, now, folders = f"{task.__module__}:{task.__name__}", time.time(), access.served_folders()
+    # The worker may belong to another instance on this workspace, with other limits.
+    limit = {} if folders is None else {_FOLDERS: os.pathsep.join(map(str, folders))}
+    with _queue(workspace) as queue:
+        queue.executemany(_FORGET, [(key,) for key in calls])
+        queue.executemany(
+            "INSERT INTO jobs (key, lane, task, arguments, submitted) VALUES (?,?,?,?,?) "
+            "ON CONFLICT DO UPDATE SET lane=excluded.lane "
+            "WHERE state='queued' AND excluded.lane='slides'",
+            [(key, lane, name, json.dumps(given | limit), now) for key, given in calls.items()],
+        )
     _start_worker(workspace, lane)
 
 
 def find(workspace: Workspace, key: str) -> Job | None:
-    """Looking at unfinished work also replaces a worker that has died."""
-    columns = "lane, cancelled, worker, state, fraction, message, started, result"
-    query = f"SELECT {columns} FROM jobs WHERE key=?"
-    for lane, cancelled, worker, state, fraction, message, started, result in _sql(
-        workspace, query, key
-    ):
-        job = Job(key, state, fraction, message, started, json.loads(result))
-        # A long library call never reports, so it never sees its cancel.
-        if (
-            state == "cancelling"
-            and time.time() - cancelled > _CANCEL_SECONDS
-            and _has_worker(workspace, lane)
-        ):
-            with suppress(OSError):
-                os.kill(worker, signal.SIGTERM)
-        if job.active:
-            _start_worker(workspace, lane)
-        return job
-    return None
+    return _select(workspace, "key=?", key).get(key)
 
 
-def cancel(workspace: Workspace, key: str) -> None:
-    _sql(
-        workspace,
-        "UPDATE jobs SET state = CASE state WHEN 'queued' THEN 'cancelled' ELSE 'cancelling' END, "
-        "cancelled=? WHERE key=? AND state IN ('queued','running')",
-        *(time.time(), key),
-    )
+def find_all(workspace: Workspace, prefix: str) -> dict[str, Job]:
+    return _select(workspace, "instr(key, ?)=1", prefix)
+
+
+def cancel(workspace: Workspace, *keys: str) -> None:
+    with _queue(workspace) as queue:
+        queue.executemany(
+            "UPDATE jobs SET cancelled=?, state = CASE state WHEN 'queued' THEN 'cancelled' "
+            "ELSE 'cancelling' END WHERE key=? AND state IN ('queued','running')",
+            [(time.time(), key) for key in keys],
+        )
 
 
 def forget(workspace: Workspace, key: str) -> None:
-    _sql(workspace, "DELETE FROM jobs WHERE key=? AND state IN ('done','failed','cancelled')", key)
+    _sql(workspace, _FORGET, key)
+
+
+def _select(workspace: Workspace, condition: str, value: str) -> dict[str, Job]:
+    """Looking at unfinished work also replaces a worker that has died."""
+    columns = "key, state, fraction, message, started, submitted, result, lane, cancelled, worker"
+    found, busy = {}, set()
+    for *fields, result, lane, cancelled, worker in _sql(
+        workspace, f"SELECT {columns} FROM jobs WHERE {condition}", value
+    ):
+        job = found[fields[0]] = Job(*fields, result=json.loads(result))  # type: ignore[misc]
+        # A long library call never reports, so it never sees its cancel.
+        stuck = job.state == "cancelling" and time.time() - cancelled > _CANCEL_SECONDS
+        if stuck and _has_worker(workspace, lane):
+            with suppress(OSError):
+                os.kill(worker, signal.SIGTERM)
+        if job.active:
+            busy.add(lane)
+    for lane in busy:
+        _start_worker(workspace, lane)
+    return found
 
 
 def _has_worker(workspace: Workspace, lane: Lane) -> bool:
@@ -148,6 +170,7 @@ def work(workspace: Workspace, lane: Lane) -> None:
                 if _run_next(workspace, lane):
                     last_busy = time.monotonic()
                 elif os.getppid() != parent or time.monotonic() - last_busy > _IDLE_SECONDS:
+                    workspace.sweep()
                     return
                 else:
                     time.sleep(0.1)
@@ -171,7 +194,8 @@ def _run_next(workspace: Workspace, lane: Lane) -> bool:
         workspace,
         "UPDATE jobs SET state='running', message='Starting', started=?, worker=?, "
         "attempts = attempts + 1 "
-        "WHERE key = (SELECT key FROM jobs WHERE lane=? AND state='queued' ORDER BY submitted) "
+        "WHERE key = (SELECT key FROM jobs WHERE lane=? AND state='queued' "
+        "ORDER BY submitted, rowid) "
         "RETURNING key, task, arguments",
         *(time.time(), os.getpid(), lane),
     )
@@ -192,7 +216,9 @@ def _run_next(workspace: Workspace, lane: Lane) -> bool:
 
     state, message, result = "failed", "", None
     try:
-        result = pkgutil.resolve_name(task)(workspace, progress=progress, **json.loads(arguments))
+        given = json.loads(arguments)
+        access.limit_to(given.pop(_FOLDERS, None))
+        result = pkgutil.resolve_name(task)(workspace, progress=progress, **given)
         state = "done"
     except CancelledError:
         state = "cancelled"
@@ -214,7 +240,18 @@ def _lane_lock(workspace: Workspace, lane: Lane) -> FileLock:
 
 
 def _sql(workspace: Workspace, statement: str, *values: object) -> list[Any]:
-    workspace.jobs.mkdir(exist_ok=True)
-    with closing(sqlite3.connect(workspace.jobs / "queue.sqlite", timeout=30)) as queue, queue:
-        queue.execute(_SCHEMA)
+    with _queue(workspace) as queue:
         return queue.execute(statement, values).fetchall()
+
+
+@contextmanager
+def _queue(workspace: Workspace) -> Iterator[sqlite3.Connection]:
+    workspace.jobs.mkdir(exist_ok=True)
+    try:
+        with closing(sqlite3.connect(workspace.jobs / "queue.sqlite", timeout=30)) as queue, queue:
+            queue.execute(_SCHEMA)
+            yield queue
+    except sqlite3.OperationalError as error:
+        raise UserError(
+            f"The queue of work cannot be written: {error}. Check that the disk has room."
+        ) from error

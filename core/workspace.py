@@ -1,21 +1,22 @@
 """What is stored, and where."""
 
 import hashlib
-import os
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path, PureWindowsPath
 
 from filelock import FileLock
 from pathvalidate import sanitize_filename
-from platformdirs import user_data_path
 from pydantic import BaseModel
 
+from core.access import home
 from models.card import Task
 from models.errors import UserError
-from models.storage import read_document, write_atomically
+from models.storage import PARTIAL_FILES, read_document, write_atomically
 
 FORMAT_VERSION = 1
+_ABANDONED_SECONDS = 86_400
 
 
 class Settings(BaseModel):
@@ -25,16 +26,11 @@ class Settings(BaseModel):
     active_practice_models: dict[Task, str] = {}
 
 
-def typed_path(typed: str) -> Path:
-    # Windows puts quotation marks around a copied path.
-    return Path(typed.strip().strip("\"'")).expanduser().resolve()
-
-
 class Workspace:
     def __init__(self, root: Path | None = None) -> None:
-        named = root or os.environ.get("ERLENS_HOME") or user_data_path("erlens", appauthor=False)
-        self.root = Path(named).expanduser().absolute()
+        self.root = root.expanduser().absolute() if root else home()
         self.slides = self.root / "slides"
+        self.cases = self.root / "cases"
         self.uploads = self.root / "uploads"
         self.downloads = self.root / "downloads"
         self.practice = self.root / "practice"
@@ -74,6 +70,14 @@ class Workspace:
         write_atomically(path, content)
         return path
 
+    def sweep(self) -> None:
+        """Deletes what a killed writer left half done. Downloads resume, and are spared."""
+        for partial in self.root.rglob(PARTIAL_FILES):
+            with suppress(OSError):
+                if time.time() - partial.stat().st_mtime > _ABANDONED_SECONDS:
+                    partial.unlink()
+
     def lock(self) -> FileLock:
         """Held around a read and its write, so that two tabs do not undo each other."""
-        return FileLock(self.root / ".lock")
+        # One object for the file, so that a thread may take it again while holding it.
+        return FileLock(self.root / ".lock", is_singleton=True)

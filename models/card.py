@@ -15,6 +15,7 @@ MIN_PATIENTS = 30
 FIELD_MICRONS = 256
 # No call is made where the calibrated probability lies in here.
 INDETERMINATE = (0.35, 0.65)
+INDETERMINATE_CALL = "indeterminate"
 # The architecture of a model that learnt from feature files, and so cannot read a slide.
 FEATURE_FILES = "feature_files"
 
@@ -65,6 +66,10 @@ def _harmless(keyword: str) -> str:
     return keyword
 
 
+# For timm.create_model. Those that would make it open a file are not allowed.
+Keywords = dict[Annotated[str, AfterValidator(_harmless)], Any]
+
+
 class Calibration(BaseModel, frozen=True):
     """From a slide's score to the probability of the higher class, fitted on training patients."""
 
@@ -79,8 +84,7 @@ class Trunk(BaseModel, frozen=True):
     """A convolutional network that turns a tile into a grid of features."""
 
     architecture: Annotated[str, StringConstraints(pattern=r"^[\w.]+$")]
-    # Keywords for timm.create_model. Those that would make it open a file are not allowed.
-    arguments: dict[Annotated[str, AfterValidator(_harmless)], Any] = {}
+    arguments: Keywords = {}
     # Index into timm's feature levels, with later layers cut off; None for the whole network.
     feature_level: int | None
     # The ER paper's network, which sees the slide as squares of tile_px and has no scale.
@@ -136,8 +140,11 @@ class ModelCard(BaseModel, frozen=True):
     def call(self, score: float) -> str:
         probability = self.calibration.probability(score) if self.calibration else 0.5
         if INDETERMINATE[0] < probability < INDETERMINATE[1]:
-            return "indeterminate"
+            return INDETERMINATE_CALL
         return self.classes[int(probability > 0.5)]
+
+    def source(self, digest: str) -> ScoreSource:
+        return ScoreSource(model=self.name, digest=digest, task=self.task, evidence=self.evidence)
 
     def learnt_from(self, patient_key: str) -> bool:
         return self.trained_on is not None and self.trained_on.includes([patient_key])[0]

@@ -7,10 +7,11 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save
 
 from models.card import ModelCard, Trunk
+from models.errors import UserError
 from models.storage import read_document, write_atomically
 
 STARTER_FOLDER = Path(__file__).parent / "starter"
@@ -65,6 +66,11 @@ class Model:
         """Changes whenever the model's output would."""
         return hashlib.sha256(self.trunk.digest.encode() + save(self.head.tensors())).hexdigest()
 
+    @cached_property
+    def version(self) -> str:
+        """Changes with the card too, of which a stored result keeps a copy."""
+        return hashlib.sha256((self.digest + self.card.model_dump_json()).encode()).hexdigest()
+
 
 def save_model(model: Model, folder: Path) -> None:
     """The card goes last: a model without one is not listed."""
@@ -85,10 +91,15 @@ def load_models(folders: Iterable[Path]) -> dict[str, Model]:
 @lru_cache(maxsize=64)
 def _load_model(card_path: Path, modified: int) -> Model:
     card = read_document(card_path, ModelCard)
-    with safe_open(card_path.with_suffix(".safetensors"), "numpy") as stored:
-        head = Head.of({name: stored.get_tensor(name) for name in stored.keys()})  # noqa: SIM118
-        trunk_path = card_path.parent / "trunks" / stored.metadata()["trunk"]
-    return Model(card, _load_trunk(trunk_path, card.trunk.model_dump_json()), head)
+    try:
+        with safe_open(card_path.with_suffix(".safetensors"), "numpy") as stored:
+            head = Head.of({name: stored.get_tensor(name) for name in stored.keys()})  # noqa: SIM118
+            trunk_path = card_path.parent / "trunks" / stored.metadata()["trunk"]
+        return Model(card, _load_trunk(trunk_path, card.trunk.model_dump_json()), head)
+    except (SafetensorError, FileNotFoundError) as error:
+        raise UserError(
+            f"The weights of {card_path} are damaged or missing. Restore them, or delete that file."
+        ) from error
 
 
 @lru_cache(maxsize=8)

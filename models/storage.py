@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from models.errors import UserError
 
 Document = TypeVar("Document", bound=BaseModel)
+PARTIAL_FILES = f".{'[0-9a-f]' * 32}.part*"
 
 
 @contextmanager
@@ -35,7 +36,7 @@ def write_atomically(path: Path, content: bytes | str) -> None:
 
 
 def read_document(path: Path, kind: type[Document]) -> Document:
-    return parse_document(path.read_bytes(), kind, path.name)
+    return parse_document(path.read_bytes(), kind, str(path))
 
 
 def parse_document(text: bytes | str, kind: type[Document], source: str) -> Document:

@@ -15,13 +15,14 @@ from pages.cohort_views import (
     survival,
 )
 from pages.widgets.cohort_picker import pick_cohort
+from pages.widgets.presenting import presenting
 from pages.widgets.tabs import show_tabs
 
 workspace = Workspace()
 if (fetching := jobs.find(workspace, "tcga")) and fetching.active:
     # So that a refresh finds the download again.
     st.session_state.setdefault("importing", True)
-if st.session_state.get("importing"):
+if st.session_state.get("importing") and not presenting():
     importing.show(workspace)
     st.stop()
 
@@ -31,6 +32,7 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     st.button(
         "Import a cohort",
         icon=":material/upload:",
+        disabled=presenting(),
         on_click=st.session_state.update,
         args=({"importing": True},),
     )

@@ -11,7 +11,7 @@ from models.card import TASK_TITLES, TASKS
 from models.exchange import SUFFIX, pack
 from models.registry import Model
 from pages.widgets.model_card import evidence_badges, show_card, show_risk_card
-from pages.widgets.text import explained, literal
+from pages.widgets.text import explained, guarded, literal
 
 
 def show_model(model: Model) -> None:
@@ -30,7 +30,7 @@ def show_model(model: Model) -> None:
                 )
             elif card.evidence != "failed":
                 st.button(
-                    "Use", key=f"use {card.name}", on_click=activate, args=(workspace, card.name)
+                    "Use", key=f"use {card.name}", on_click=guarded(activate, workspace, card.name)
                 )
             st.download_button(
                 "Export",

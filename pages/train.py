@@ -4,6 +4,7 @@ import streamlit as st
 
 from core.workspace import Workspace
 from pages.train_views import new_run, presets, results, validation
+from pages.widgets.presenting import hidden
 from pages.widgets.tabs import show_tabs
 
 st.title("Train")
@@ -13,4 +14,5 @@ views = {
     "Runs": results.show,
     "Validate": validation.show,
 }
-show_tabs("train tab", views, Workspace())
+if not hidden("Training shows folders and patients' files, so it is"):
+    show_tabs("train tab", views, Workspace())

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from core.analysis.active_models import active_models
-from core.analysis.analyse import stored_or_analysed
 from core.analysis.records import add_slide, open_slide
-from core.analysis.regions import Region
+from core.analysis.results import stored_or_analysed
+from core.cohorts.tables import read_bytes
 from core.progress import Progress
+from core.reports.geojson import regions_for
 from core.reports.slide_files import SlideResult, write_slide_files
 from core.slides.formats import find_slides
 from core.workspace import Workspace
@@ -21,6 +22,10 @@ class Item(NamedTuple):
     folder: Path
     # False for a slide that was found in a folder.
     named: bool
+
+    @property
+    def name(self) -> str:
+        return self.path.name
 
 
 def plan_batch(paths: Sequence[Path], out: Path) -> list[Item]:
@@ -40,16 +45,18 @@ def plan_batch(paths: Sequence[Path], out: Path) -> list[Item]:
         name = path.stem if stems[path.stem.casefold()] == 1 else path.name
         taken[name.casefold()] += 1
         count = taken[name.casefold()]
-        items.append(Item(path, out / (name if count == 1 else f"{name}-{count}"), named))
+        items.append(
+            Item(path, out.absolute() / (name if count == 1 else f"{name}-{count}"), named)
+        )
     return items
 
 
 def analyse_to_folder(
     workspace: Workspace,
-    item: Item,
     mpp: float | None,
     model_names: Sequence[str],
-    regions: list[Region] | None,
+    regions: Path | None,
+    item: Item,
     progress: Progress,
 ) -> SlideResult:
     """`mpp` and `regions` hold for this run only; without them, those set in the dashboard do."""
@@ -57,7 +64,7 @@ def analyse_to_folder(
     if mpp is not None and (item.named or open_slide(record).mpp is None):
         record.supplied_mpp = mpp
     if regions is not None:
-        record.regions = regions
+        record.regions = regions_for(open_slide(record), regions.name, read_bytes(regions))
     models = active_models(workspace, record.synthetic, model_names)
     analysis = stored_or_analysed(workspace, record, models, progress)
     return write_slide_files(record, analysis, item.folder)

@@ -1,33 +1,39 @@
 """Streams a slide's tiles through a trunk: reader threads ahead, batches behind."""
 
-import os
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import NamedTuple
 
 import numpy as np
 
+from core.slides.focus import detail
 from core.slides.pyramid import DamagedRegionError
 from core.slides.slide import Slide
 from core.slides.units import SlidePixels
 from models.errors import UserError
-from models.runtime import Runner
+from models.runtime import Runner, cores
 
 Corner = tuple[int, int]
 
 
+class Seen(NamedTuple):
+    features: np.ndarray
+    detail: np.ndarray
+
+
 def stream_features(
     slide: Slide, corners: Sequence[Corner], side: SlidePixels, tile_px: int, runner: Runner
-) -> Iterator[np.ndarray | None]:
+) -> Iterator[Seen | None]:
     """Each tile's features, in order; None for a damaged one. Only a few batches are in memory."""
 
     def read(corner: Corner) -> np.ndarray | None:
         try:
-            return slide.read(*corner, side / tile_px, tile_px, tile_px)
+            return slide.tile(*corner, side, tile_px)
         except DamagedRegionError:
             return None
 
-    def run(batch: Sequence[Corner]) -> list[np.ndarray | None]:
+    def run(batch: Sequence[Corner]) -> list[Seen | None]:
         tiles = [read(corner) for corner in batch]
         whole = [tile for tile in tiles if tile is not None]
         features = runner(np.stack(whole)) if whole else np.empty(0)
@@ -36,11 +42,11 @@ def stream_features(
                 f"The network overflowed on {runner.device}. Set ERLENS_DEVICE=cpu and try again."
             )
         results = iter(features)
-        return [None if tile is None else next(results) for tile in tiles]
+        return [None if tile is None else Seen(next(results), detail(tile)) for tile in tiles]
 
     # Each thread reads a batch and then runs it, so some read while others compute.
-    threads = min(16, max(2, os.cpu_count() or 1))
-    pending: deque[Future[list[np.ndarray | None]]] = deque()
+    threads = min(16, max(2, cores()))
+    pending: deque[Future[list[Seen | None]]] = deque()
     pool = ThreadPoolExecutor(threads, "tiles")
     try:
         for start in range(0, len(corners), runner.batch_size):

@@ -1,33 +1,52 @@
 """An analysis as the viewer draws it."""
 
 import io
-from collections.abc import Sequence
 
+import cv2
 import numpy as np
 from PIL import Image, ImageColor
 
 from core.analysis.maps import PER_CELL
-from core.analysis.regions import Region
+from core.analysis.regions import Corrections
 from core.analysis.scoring import tumour_cover
 from core.analysis.stored import Analysis
-from core.reports.palette import TISSUE_COLOUR
+from core.reports.palette import QUALITY_COLOURS
 from core.slides.grid import block_mean
 
 LEVELS = 255
 
 
-def cell_bytes(analysis: Analysis, regions: Sequence[Region]) -> bytes:
+def cell_bytes(analysis: Analysis, corrections: Corrections) -> bytes:
     """A plane of tumour cells, then one for each model: 0 off tissue, else 1 + value * 254."""
-    cover = tumour_cover(analysis.maps, analysis.about.models.get("tumour"), regions)
-    planes = [block_mean(cover, PER_CELL) >= 0.5]
-    for task in analysis.about.models:
-        planes.append(np.nan_to_num(1 + analysis.maps.cell_values(task) * (LEVELS - 1)).round())
-    return np.array(planes, np.uint8).tobytes()
+    maps, cards = analysis.maps, analysis.about.models
+    cover = tumour_cover(maps, cards.get("tumour"), corrections)
+    planes = np.zeros((1 + len(cards), *maps.grid.cell_shape), np.uint8)
+    planes[0] = block_mean(cover, PER_CELL) >= 0.5
+    for plane, task in enumerate(cards, 1):
+        # An analysis under way may not have come to this model yet.
+        if task in maps.logits:
+            planes[plane] = np.nan_to_num(1 + maps.cell_values(task) * (LEVELS - 1)).round()
+    return planes.tobytes()
+
+
+def quality_picture(analysis: Analysis) -> Image.Image:
+    """At the mask's scale, in QUALITY_COLOURS; transparent over glass."""
+    mask, downsample, ink = analysis.tissue
+    step = downsample / analysis.maps.grid.cell
+    blurred = cv2.warpAffine(
+        analysis.maps.blurred.view(np.uint8),
+        np.array([[step, 0, (step - 1) / 2], [0, step, (step - 1) / 2]]),
+        mask.shape[::-1],
+        flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP,
+    )
+    picture = Image.fromarray(np.where(ink, np.uint8(3), mask * (1 + blurred)))
+    colours = ("black", *QUALITY_COLOURS.values())
+    picture.putpalette([part for colour in colours for part in ImageColor.getrgb(colour)])
+    picture.info["transparency"] = 0
+    return picture
 
 
 def tissue_png(analysis: Analysis) -> bytes:
-    picture = Image.fromarray(analysis.tissue.mask.view(np.uint8))
-    picture.putpalette([0, 0, 0, *ImageColor.getrgb(TISSUE_COLOUR)])
     packed = io.BytesIO()
-    picture.save(packed, "PNG", transparency=0, compress_level=1)
+    quality_picture(analysis).save(packed, "PNG", compress_level=1)
     return packed.getvalue()

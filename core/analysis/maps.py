@@ -1,7 +1,7 @@
 """A slide's maps: each head's logits over the slide, from which every shown value derives."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import cv2
@@ -9,6 +9,7 @@ import numpy as np
 
 from core.analysis.engine import stream_features
 from core.progress import Progress, silent
+from core.slides.focus import out_of_focus
 from core.slides.grid import CELLS_PER_TILE, Grid, block_mean, block_repeat
 from core.slides.slide import Slide
 from core.slides.tissue import Tissue, glass_colour
@@ -35,22 +36,40 @@ class Maps:
     grid: Grid
     # Per cell: the share that is tissue.
     tissue_share: np.ndarray
+    # Per cell: the share that is pen or margin ink.
+    ink_share: np.ndarray
+    # Per cell, as focus.detail gives it; NaN where it was not measured.
+    detail: np.ndarray
     # Per tile: whether it holds tissue but could not be decoded.
     damaged: np.ndarray
+    # Per tile: whether an analysis under way has yet to reach it.
+    pending: np.ndarray
     # GRID values to a tile's side.
-    logits: dict[Task, np.ndarray]
+    logits: dict[Task, np.ndarray] = field(default_factory=dict)
     # Per tile, for heads with attention: the logarithm of its weight.
     attention: dict[Task, np.ndarray] = field(default_factory=dict)
 
     @classmethod
     def unread(cls, grid: Grid, tissue: Tissue) -> "Maps":
-        return cls(grid, grid.tissue_share(tissue), np.zeros(grid.tile_shape, bool), {})
+        share, ink = (grid.share(mask, tissue.downsample) for mask in (tissue.mask, tissue.ink))
+        detail = np.full((*grid.cell_shape, 2), np.nan, np.float32)
+        return cls(grid, share, ink, detail, *np.zeros((2, *grid.tile_shape), bool))
 
     @cached_property
     def tissue(self) -> np.ndarray:
-        """Per cell: whether it has a value on the maps."""
+        """Per cell: whether it holds tissue that has been read."""
         enough = self.tissue_share >= MIN_CELL_TISSUE
-        return enough & ~block_repeat(self.damaged, CELLS_PER_TILE)
+        return enough & ~block_repeat(self.damaged | self.pending, CELLS_PER_TILE)
+
+    @cached_property
+    def blurred(self) -> np.ndarray:
+        measured = self.tissue & np.isfinite(self.detail[..., 0])
+        return out_of_focus(np.nan_to_num(self.detail), measured)
+
+    @cached_property
+    def judged(self) -> np.ndarray:
+        """Per cell: whether it has a value on the maps."""
+        return self.tissue & ~self.blurred
 
     @property
     def tiles(self) -> np.ndarray:
@@ -62,7 +81,7 @@ class Maps:
         return sigmoid(block_mean(self.logits[task], GRID))
 
     def cell_values(self, task: Task) -> np.ndarray:
-        """The heatmap; NaN off tissue.
+        """The heatmap; NaN off tissue and out of focus.
 
         Tumour is the cell's own value. The phenotypes take the tile-sized window centred on it.
         """
@@ -73,7 +92,7 @@ class Maps:
             # An even box filter reaches one further up and left, hence the offset.
             windows = cv2.blur(logits, (GRID, GRID), borderType=cv2.BORDER_REFLECT)
             means = windows[PER_CELL // 2 :: PER_CELL, PER_CELL // 2 :: PER_CELL]
-        return np.where(self.tissue, sigmoid(means), np.nan)
+        return np.where(self.judged, sigmoid(means), np.nan)
 
 
 def compute_maps(
@@ -85,32 +104,56 @@ def compute_maps(
     progress: Progress = silent,
     only: np.ndarray | None = None,
     tile_features: dict[tuple[int, int], np.ndarray] | None = None,
+    earlier: Maps | None = None,
+    watch: Callable[[Maps], None] | None = None,
 ) -> Maps:
     """One pass of one trunk over the tissue's tiles gives the maps of all its heads.
 
     Training reads `only` some (row, column) tiles, and has `tile_features` filled with theirs.
     """
     grid = Grid.over(slide)
-    unread = Maps.unread(grid, tissue)
-    share, damaged = unread.tissue_share, unread.damaged
-    tiles = np.argwhere(unread.tiles) if only is None else only
+    maps = Maps.unread(grid, tissue)
+    wanted = maps.tiles
     # A window at the tissue's edge reaches into tiles that are only glass.
     blank = np.full((1, tile_px, tile_px, 3), glass_colour(slide.overview), np.uint8)
     glass = runner(blank)[0]
-    logits = {task: np.tile(head(glass), grid.tile_shape) for task, head in heads.items()}
-    attention = {task: np.zeros(grid.tile_shape) for task, head in heads.items() if head.attention}
+    for task, head in heads.items():
+        maps.logits[task] = np.tile(head(glass), grid.tile_shape)
+        if head.attention:
+            maps.attention[task] = np.zeros(grid.tile_shape)
+    if earlier:
+        _copy_tiles(earlier, maps, wanted & earlier.tiles)
+        wanted &= ~earlier.tiles
+    maps.pending[:] = wanted
+    tiles = np.argwhere(wanted) if only is None else only
     corners = [(int(column) * grid.tile, int(row) * grid.tile) for row, column in tiles]
     stream = stream_features(slide, corners, grid.tile, tile_px, runner)
-    for done, ((row, column), features) in enumerate(zip(tiles, stream, strict=True), 1):
-        if features is None:
-            damaged[row, column] = True
+    for done, ((row, column), seen) in enumerate(zip(tiles, stream, strict=True), 1):
+        maps.pending[row, column] = False
+        if seen is None:
+            maps.damaged[row, column] = True
         else:
-            place = np.s_[row * GRID : (row + 1) * GRID, column * GRID : (column + 1) * GRID]
+            maps.detail[_block(row, column, CELLS_PER_TILE)] = seen.detail
             for task, head in heads.items():
-                logits[task][place] = head(features)
-            for task, weights in attention.items():
-                weights[row, column] = heads[task].attend(features.mean(axis=(0, 1)))
+                maps.logits[task][_block(row, column, GRID)] = head(seen.features)
+            for task, weights in maps.attention.items():
+                weights[row, column] = heads[task].attend(seen.features.mean(axis=(0, 1)))
             if tile_features is not None:
-                tile_features[row, column] = features.mean(axis=(0, 1))
+                tile_features[row, column] = seen.features.mean(axis=(0, 1))
+        if watch:
+            watch(maps)
         progress(done / len(tiles), f"Tile {done:,} of {len(tiles):,} on {runner.device}")
-    return Maps(grid, share, damaged, logits, attention)
+    # A fresh object, as this one has cached what it derived before its arrays were filled.
+    return replace(maps)
+
+
+def _block(row: int, column: int, side: int) -> tuple[slice, slice]:
+    return np.s_[row * side : (row + 1) * side, column * side : (column + 1) * side]
+
+
+def _copy_tiles(source: Maps, target: Maps, tiles: np.ndarray) -> None:
+    np.copyto(target.detail, source.detail, where=block_repeat(tiles, CELLS_PER_TILE)[..., None])
+    for task, logits in target.logits.items():
+        np.copyto(logits, source.logits[task], where=block_repeat(tiles, GRID))
+    for task, weights in target.attention.items():
+        np.copyto(weights, source.attention[task], where=tiles)

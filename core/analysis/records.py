@@ -1,20 +1,29 @@
 """The slides that a workspace knows: where each is, and what the user has said of it."""
 
+import os
 import re
+import shutil
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 
 from pydantic import BaseModel
 
-from core.analysis.regions import Region
-from core.slides.formats import find_slides, fingerprint, main_file
+from core.access import readable, typed_path
+from core.analysis.regions import Corrections
+from core.analysis.scoring import Scores
+from core.analysis.thumbnails import thumbnail_path
+from core.cohorts.vocabulary import barcode_patient, patient_key, possible_owners
+from core.slides.formats import find_slides, fingerprint, stamp
 from core.slides.slide import Slide
-from core.workspace import FORMAT_VERSION, Workspace, typed_path
+from core.workspace import FORMAT_VERSION, Workspace
 from models.card import ScoreSource
 from models.errors import UserError
 from models.storage import read_document, write_atomically
+
+_opening = threading.Lock()
 
 
 class SlideScore(BaseModel):
@@ -25,7 +34,7 @@ class SlideScore(BaseModel):
     learnt: bool = False
 
 
-class SlideRecord(BaseModel):
+class SlideRecord(Corrections):
     format_version: int = FORMAT_VERSION
     # The slide's fingerprint, so a moved file keeps its work and a replaced one does not.
     id: str
@@ -33,39 +42,74 @@ class SlideRecord(BaseModel):
     synthetic: bool
     file_mpp: float | None
     supplied_mpp: float | None = None
+    # The file's size and time of change when it was last recognised.
+    stamp: tuple[int, int] | None = None
+    # Given by hand or by a table; it takes the place of a barcode in the name.
+    patient: str = ""
+    # What the slide's case starts from, until it has details of its own.
     age: int | None = None
     stage: int | None = None
-    regions: list[Region] = []
+    # By model, and by the key of each stored result, so that lists need open no maps.
     scores: list[SlideScore] = []
+    results: dict[str, Scores] = {}
+
+    @property
+    def mpp(self) -> float | None:
+        return self.supplied_mpp or self.file_mpp
+
+    @property
+    def owners(self) -> list[str]:
+        """The keys of the patients that it may belong to, likeliest first."""
+        return [patient_key(self.patient)] if self.patient else possible_owners(self.stem)
+
+    @property
+    def patient_name(self) -> str:
+        return self.patient or barcode_patient(self.name)
+
+    @property
+    def case_key(self) -> str:
+        """Practice slides never join a real patient's."""
+        if not (name := self.patient_name):
+            return f"slide {self.id}"
+        return f"{'practice' if self.synthetic else 'patient'} {patient_key(name)}"
 
     @property
     def name(self) -> str:
-        return Path(self.path).name
+        return os.path.basename(self.path)  # noqa: PTH119 (asked of every record on each page)
 
     @property
     def stem(self) -> str:
         return Path(self.path).stem
 
 
-def choose_folder(workspace: Workspace, typed: str) -> None:
+def choose_folder(workspace: Workspace, typed: str) -> str:
     folder = typed_path(typed)
     find_slides(folder)
     with workspace.changing_settings() as settings:
         settings.slide_folder = str(folder)
+    return str(folder)
 
 
 def add_slide(workspace: Workspace, path: Path) -> SlideRecord:
     """Slides stay where they are, and are only ever read."""
     path = path.expanduser().absolute()
     slide = Slide.open(path)
-    slide_id = fingerprint(path)
+    version = stamp(path)
+    slide_id = _fingerprint(path, version)
     with workspace.lock():
         record = find_record(workspace, slide_id) or SlideRecord(
             id=slide_id, path="", synthetic=slide.synthetic, file_mpp=slide.file_mpp
         )
-        record.path = str(path)
+        _move(record, path, version)
         _save(workspace, record)
     return record
+
+
+def _move(record: SlideRecord, path: Path, version: tuple[int, int]) -> None:
+    """A file that is renamed without its barcode stays with its patient."""
+    if not barcode_patient(path.name):
+        record.patient = record.patient_name
+    record.path, record.stamp = str(path), version
 
 
 def add_upload(workspace: Workspace, name: str, content: bytes) -> SlideRecord:
@@ -91,13 +135,60 @@ def load_record(workspace: Workspace, slide_id: str) -> SlideRecord:
 
 def all_records(workspace: Workspace) -> list[SlideRecord]:
     """The last one touched comes first. They are shared, so they are for reading only."""
-    files = [(path.stat().st_mtime_ns, path) for path in workspace.slides.glob("*/slide.json")]
-    return [_read(path, modified) for modified, path in sorted(files, key=lambda f: -f[0])]
+    files = []
+    with suppress(FileNotFoundError), os.scandir(workspace.slides) as folders:
+        for path in (f"{folder.path}{os.sep}slide.json" for folder in folders):
+            with suppress(FileNotFoundError, NotADirectoryError):
+                files.append((path, os.stat(path)))  # noqa: PTH116 (pathlib is five times slower)
+    files.sort(key=lambda file: -file[1].st_mtime_ns)
+    return [_read(path, (at.st_mtime_ns, at.st_ino, at.st_size)) for path, at in files]
 
 
 @lru_cache(maxsize=20_000)
-def _read(path: Path, modified: int) -> SlideRecord:
-    return read_document(path, SlideRecord)
+def _read(path: str, version: tuple[int, ...]) -> SlideRecord:
+    return read_document(Path(path), SlideRecord)
+
+
+def is_replaced(record: SlideRecord) -> bool:
+    """Whether another slide now has its file's name. A file that is only absent still counts."""
+    path = Path(record.path)
+    try:
+        version = stamp(path)
+        return version != record.stamp and _fingerprint(path, version) != record.id
+    except (OSError, UserError):
+        return False
+
+
+def recognise(workspace: Workspace, path: Path, version: tuple[int, int]) -> SlideRecord | None:
+    """The record of a file that has been moved, copied or touched, found by its content."""
+    try:
+        record = find_record(workspace, _fingerprint(path, version))
+    except UserError:
+        return None
+    if record is None:
+        return None
+    # A copy leaves the record with the original.
+    if record.path == str(path) or not Path(record.path).exists() or is_replaced(record):
+        with changing_record(workspace, record.id) as record:
+            _move(record, path, version)
+    return record
+
+
+def result_files(workspace: Workspace, slide_id: str) -> list[Path]:
+    """Oldest first."""
+    paths = (workspace.slides / slide_id).glob("[!.]*.npz")
+    return sorted(paths, key=lambda path: path.stat().st_mtime_ns)
+
+
+def forget_slide(workspace: Workspace, slide_id: str) -> None:
+    """Its results and corrections go, and the copy of an upload. No other slide is ever touched."""
+    with workspace.lock():
+        path = Path((record := load_record(workspace, slide_id)).path)
+        thumbnail_path(workspace, path, record.stamp).unlink(missing_ok=True)
+        (workspace.slides / slide_id / "slide.json").unlink()
+        shutil.rmtree(workspace.slides / slide_id, ignore_errors=True)
+        if path.parent.parent == workspace.uploads:
+            path.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -109,21 +200,28 @@ def changing_record(workspace: Workspace, slide_id: str) -> Iterator[SlideRecord
 
 
 def open_slide(record: SlideRecord) -> Slide:
-    path = Path(record.path)
+    path = readable(Path(record.path))
     if not path.exists():
         raise UserError(
             f"{record.name} is no longer in {path.parent}. Open it from where it is now: "
             "its results will be found again."
         )
-    stat = main_file(path).stat()
-    return _open(path, record.id, record.supplied_mpp, (stat.st_size, stat.st_mtime_ns))
+    version = stamp(path)
+    if version != record.stamp and _fingerprint(path, version) != record.id:
+        raise UserError(f"{path.name} has been replaced by another file. Open it again.")
+    # The viewer's first requests arrive together, and must share one open slide.
+    with _opening:
+        return _open(path, record.supplied_mpp, version)
 
 
 @lru_cache(maxsize=4)
-def _open(path: Path, slide_id: str, mpp: float | None, version: tuple[int, int]) -> Slide:
-    if fingerprint(path) != slide_id:
-        raise UserError(f"{path.name} has been replaced by another file. Open it again.")
+def _open(path: Path, mpp: float | None, version: tuple[int, int]) -> Slide:
     return Slide.open(path, mpp)
+
+
+@lru_cache(maxsize=20_000)
+def _fingerprint(path: Path, version: tuple[int, int]) -> str:
+    return fingerprint(path)
 
 
 def _save(workspace: Workspace, record: SlideRecord) -> None:

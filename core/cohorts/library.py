@@ -5,13 +5,13 @@ from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from core.analysis.records import SlideRecord, SlideScore, all_records
+from core.analysis.records import SlideRecord, SlideScore, all_records, is_replaced
+from core.analysis.slide_scores import pool
 from core.cohorts.cohort import About, Cohort, stored_cohort, stored_names
 from core.cohorts.values import DAYS_PER_MONTH
-from core.cohorts.vocabulary import is_primary_tumour, owner_of, patient_key
+from core.cohorts.vocabulary import is_primary_tumour, patient_key
 from core.workspace import Workspace
 from models.errors import UserError
 
@@ -36,23 +36,23 @@ def with_slide_scores(cohort: Cohort, records: list[SlideRecord]) -> Cohort:
     """A column per model. A patient's slides are pooled by their area of tumour."""
     by_model: dict[str, dict[str, list[SlideScore]]] = defaultdict(lambda: defaultdict(list))
     scored = [r for r in records if r.scores and r.synthetic == cohort.about.synthetic]
+    scored = [record for record in scored if not is_replaced(record)]
     if not scored:
         return cohort
     keys = cohort.patients["patient"].map(patient_key)
     known = set(keys)
     for record in scored:
-        if is_primary_tumour(record.stem) and (owner := owner_of(record.stem, known)):
+        owner = next((key for key in record.owners if key in known), None)
+        if owner and is_primary_tumour(record.stem):
             for kept in record.scores:
                 if not kept.learnt:
                     by_model[kept.source.digest][owner].append(kept)
     out_of_fold = {source.digest: column for column, source in cohort.about.scores.items()}
     columns, sources, titles = {}, {}, {}
     for digest, by_patient in by_model.items():
-        pooled = {
-            key: np.average([s.value for s in scores], weights=[s.tumour_mm2 for s in scores])
-            for key, scores in by_patient.items()
-        }
-        values = keys.map(pooled)
+        values = keys.map(
+            {key: pool([(s.value, s.tumour_mm2) for s in own]) for key, own in by_patient.items()}
+        )
         if digest in out_of_fold:
             columns[out_of_fold[digest]] = cohort.patients[out_of_fold[digest]].fillna(values)
         else:

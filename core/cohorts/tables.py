@@ -6,6 +6,7 @@ import gzip
 import io
 import re
 import tarfile
+import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -17,9 +18,15 @@ import charset_normalizer
 import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook
 
+from core.access import readable
 from models.errors import UserError
 
+# Of a file, packed or unpacked.
 MAX_BYTES = 2**30
+# Of a clinical table or a workbook, whose every cell is held as text.
+MAX_CELLS = 20_000_000
+# A cBioPortal study, of which only the clinical tables are kept.
+MAX_ARCHIVE_BYTES = 20 * 2**30
 _DELIMITERS = "\t;|,"
 _HEAD_ROWS = 60
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -52,9 +59,15 @@ class Source:
 
 def read_bytes(path: Path) -> bytes:
     try:
+        _require_small(path.name, readable(path.expanduser()).stat().st_size)
         return path.expanduser().read_bytes()
     except OSError as error:
         raise UserError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
+
+
+def _require_small(name: str, size: int) -> None:
+    if size > MAX_BYTES:
+        raise UserError(f"{name} holds over {MAX_BYTES >> 30} GB. Keep only the columns you need.")
 
 
 def read_files(files: Iterable[tuple[str, bytes, str]]) -> list[Table]:
@@ -68,14 +81,20 @@ def _tables_in(name: str, content: bytes, sheet: str) -> list[Table]:
     """One table, or the clinical tables of a cBioPortal study's archive."""
     if not name.lower().endswith((".tar.gz", ".tgz", ".tar")):
         return [read_table(name, content, sheet)]
+    tables, kept = [], 0
     try:
         with tarfile.open(fileobj=io.BytesIO(content)) as archive:
-            tables = [
-                read_table(Path(member.name).name, file.read(MAX_BYTES + 1))
-                for member in archive
-                if Path(member.name).name.startswith("data_clinical_")
-                and (file := archive.extractfile(member))
-            ]
+            for member in archive:
+                if member.offset_data + member.size > MAX_ARCHIVE_BYTES:
+                    raise UserError(
+                        f"{name} unpacks to over {MAX_ARCHIVE_BYTES >> 30} GB. "
+                        "Unpack it and choose the tables."
+                    )
+                own = Path(member.name).name
+                if own.startswith("data_clinical_") and member.isfile():
+                    _require_small(name, kept := kept + member.size)
+                    file = archive.extractfile(member)
+                    tables.append(read_table(own, file.read() if file else b""))
     except (tarfile.TarError, EOFError, zlib.error) as error:
         raise UserError(f"{name} is not a whole archive. Download it again.") from error
     if not tables:
@@ -85,7 +104,8 @@ def _tables_in(name: str, content: bytes, sheet: str) -> list[Table]:
 
 def read_table(name: str, content: bytes, sheet: str = "") -> Table:
     source = open_table(name, content, sheet)
-    body = dict(source.rows)
+    body = dict(islice(source.rows, MAX_CELLS // len(source.columns) + 1))
+    _require_few(name, len(body) * len(source.columns))
     if not body:
         raise UserError(f"{name} has a header but no rows. Check that it was saved whole.")
     rows = [[cell.strip() for cell in row] for row in body.values()]
@@ -101,8 +121,7 @@ def open_table(name: str, content: bytes, sheet: str = "") -> Source:
             content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(MAX_BYTES + 1)
         except (OSError, EOFError, zlib.error) as error:
             raise UserError(f"{name} is not a whole gzip file. Download it again.") from error
-    if len(content) > MAX_BYTES:
-        raise UserError(f"{name} is over {MAX_BYTES >> 30} GB. Keep only the columns you need.")
+    _require_small(name, len(content))
     delimiter = ""
     sheets: tuple[str, ...] = ()
     if content.startswith(_WORKBOOK_STARTS):
@@ -135,6 +154,14 @@ def decoded(name: str, content: bytes) -> str:
     if content.strip() and (not text or "\0" in text[:4096]):
         raise UserError(f"{name} is not a table. Save it as CSV (UTF-8) or as an Excel workbook.")
     return text
+
+
+def _require_few(name: str, cells: int) -> None:
+    if cells > MAX_CELLS:
+        raise UserError(
+            f"{name} spans over {MAX_CELLS // 10**6} million cells. Keep only the rows and columns "
+            "you need, and clear any stray cell beyond them."
+        )
 
 
 def _text_rows(name: str, content: bytes) -> tuple[Iterator[Row], str]:
@@ -176,12 +203,13 @@ def _workbook_rows(
     name: str, content: bytes, sheet: str
 ) -> tuple[Iterator[Row], tuple[str, ...], str]:
     try:
+        _check_workbook_size(name, content)
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         sheets = {
             title: book.get_sheet_by_name(title, load_merged_cells=False)
             for title in book.sheet_names
         }
-    except CalamineError as error:
+    except (CalamineError, zipfile.BadZipFile, zlib.error, NotImplementedError) as error:
         raise UserError(
             f"{name} cannot be opened as a workbook. Remove any password, or save it as CSV."
         ) from error
@@ -192,6 +220,20 @@ def _workbook_rows(
     values = sheets[sheet].to_python(skip_empty_area=False)
     rows = ((line, [_cell_text(cell) for cell in row]) for line, row in enumerate(values, 1))
     return rows, tuple(sheets), sheet
+
+
+def _check_workbook_size(name: str, content: bytes) -> None:
+    """The reader makes room for a sheet's whole span, and ends the process if there is none."""
+    if not content.startswith(_WORKBOOK_STARTS[0]):
+        return
+    with zipfile.ZipFile(io.BytesIO(content)) as parts:
+        _require_small(name, sum(part.file_size for part in parts.infolist()))
+        for part in parts.namelist():
+            with parts.open(part) as xml:
+                span = re.search(rb'dimension ref="\w+:([A-Z]+)(\d+)"', xml.read(4096))
+            if span:
+                columns = sum((letter - 64) * 26**at for at, letter in enumerate(span[1][::-1]))
+                _require_few(name, columns * int(span[2]))
 
 
 def _cell_text(cell: object) -> str:

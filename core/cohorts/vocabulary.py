@@ -80,10 +80,19 @@ def names_death(text: str) -> bool:
     return bool(re.search(rf"\b({_DEATH})\b", plain(text)))
 
 
+def names_response(column: str) -> bool:
+    return bool(re.search("respon|resist", column, re.IGNORECASE))
+
+
 def patient_name(text: str) -> str:
     """A TCGA sample or slide stands for its patient."""
     barcode = TCGA_BARCODE.match(text)
     return re.sub(r"[._]", "-", barcode[1]).upper() if barcode else text
+
+
+def barcode_patient(file_name: str) -> str:
+    """Empty without a TCGA barcode: other naming schemes are too varied to guess a patient from."""
+    return patient_name(file_name) if TCGA_BARCODE.match(file_name) else ""
 
 
 def source_site(text: str) -> str | None:

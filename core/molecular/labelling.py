@@ -64,10 +64,10 @@ def signatures_job(
         )
     joined = None
     if cohort:
-        labelled = add_scores(
-            _stored(workspace, cohort), Path(expression).name, prepared, scores, owners
-        )
-        save_labelled(workspace, labelled, prepared, owners, replace=True)
+        with workspace.lock():
+            stored = _stored(workspace, cohort)
+            labelled = add_scores(stored, Path(expression).name, prepared, scores, owners)
+            save_labelled(workspace, labelled, prepared, owners, replace=True)
         joined = int(labelled.patients.filter(scores.table.columns).notna().any(axis=1).sum())
     return {
         "samples": count,

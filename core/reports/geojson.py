@@ -3,11 +3,17 @@
 import json
 import re
 from collections.abc import Iterable
+from typing import Any
 
+import numpy as np
 import shapely
 from shapely.geometry import shape
 
-from core.analysis.regions import Region, RegionKind
+from core.analysis.regions import Corrections, Region, RegionKind
+from core.analysis.scoring import tumour_tiles
+from core.analysis.stored import Analysis
+from core.slides.grid import CELLS_PER_TILE, block_mean
+from core.slides.slide import Slide
 from models.errors import UserError
 
 _CLASSES: dict[RegionKind, str] = {"tumour": "Tumor", "exclude": "Ignore*"}
@@ -18,19 +24,51 @@ def is_tumour_class(name: str) -> bool:
     return bool(_TUMOUR_CLASS.fullmatch(name.strip().casefold()))
 
 
-def write_regions(regions: Iterable[Region]) -> str:
+def write_regions(regions: Iterable[Region], more: Iterable[dict[str, Any]] = ()) -> str:
     features = [
-        {
-            "type": "Feature",
-            "geometry": region.outline().__geo_interface__,
-            "properties": {
-                "objectType": "annotation",
-                "classification": {"name": _CLASSES[region.kind]},
-            },
-        }
+        _feature(region.outline(), "annotation", classification={"name": _CLASSES[region.kind]})
         for region in regions
     ]
-    return json.dumps({"type": "FeatureCollection", "features": features})
+    return json.dumps({"type": "FeatureCollection", "features": [*features, *more]})
+
+
+def qupath_objects(analysis: Analysis, corrections: Corrections) -> str:
+    """The drawn regions, and each tile with its values, for QuPath's measurement maps."""
+    maps, cards, side = analysis.maps, analysis.about.models, analysis.maps.grid.tile
+    counted = tumour_tiles(maps, cards.get("tumour"), corrections)
+    values = {
+        f"{card.title} ({card.evidence}{', synthetic' * card.synthetic})": maps.tile_values(task)
+        for task, card in cards.items()
+        if not card.trunk.whole_slide
+    }
+    judged = block_mean(maps.judged, CELLS_PER_TILE) > 0
+    tiles = [
+        _feature(
+            shapely.box(column * side, row * side, (column + 1) * side, (row + 1) * side),
+            "tile",
+            classification={"name": "Tumor" if counted[row, column] else "Other"},
+            measurements={name: round(float(v[row, column]), 4) for name, v in values.items()},
+        )
+        for row, column in np.argwhere(judged & bool(values)).tolist()
+    ]
+    return write_regions(corrections.regions, tiles)
+
+
+def _feature(outline: shapely.Geometry, kind: str, **properties: Any) -> dict[str, Any]:
+    return {
+        "type": "Feature",
+        "geometry": outline.__geo_interface__,
+        "properties": {"objectType": kind, **properties},
+    }
+
+
+def regions_for(slide: Slide, name: str, content: bytes) -> list[Region]:
+    regions, scan = read_regions(name, content), shapely.box(0, 0, slide.width, slide.height)
+    if not all(region.outline().intersects(scan) for region in regions):
+        raise UserError(
+            f"{name} has areas outside this slide. Check that it was drawn on the same image."
+        )
+    return regions
 
 
 def read_regions(name: str, content: bytes) -> list[Region]:
@@ -57,6 +95,8 @@ def read_regions(name: str, content: bytes) -> list[Region]:
         raise UserError(
             f"{name} is not GeoJSON. In QuPath, use Export objects as GeoJSON."
         ) from error
+    # An outline with no area marks nothing.
+    regions = [region for region in regions if region.outline().area]
     if not regions:
         raise UserError(f"{name} holds no annotated area. Export annotations, not points or cells.")
     return regions

@@ -36,7 +36,8 @@ def scale_of(card: ModelCard) -> Scale:
     return _ATTRIBUTION if card.trunk.whole_slide else SCALES[card.task]
 
 
-TISSUE_COLOUR = "#00a5a8"
+QUALITY_COLOURS = {"Tissue": "#00a5a8", "Out of focus": "#f0a500", "Ink": "#3b2a8c"}
+REGION_COLOURS = {"tumour": "#e8007d", "exclude": "#1c2733"}
 # Okabe and Ito's colours, then Tol's.
 GROUP_COLOURS = (
     *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"),

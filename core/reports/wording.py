@@ -27,6 +27,16 @@ def years(months: int) -> str:
     return f"{months // 12} year{'s' * (months != 12)}"
 
 
+def time_left(seconds: float) -> str:
+    if seconds < 90:
+        return f"About {max(seconds, 1):.0f} s left"
+    return (
+        f"About {seconds / 60:.0f} min left"
+        if seconds < 5400
+        else f"About {seconds / 3600:.1f} h left"
+    )
+
+
 def validation_sentence(validation: Validation) -> str:
     index = Estimate(validation.concordance, *validation.concordance_interval)
     return (

@@ -4,6 +4,7 @@ import math
 
 import cv2
 import imagecodecs
+import numpy as np
 
 from core.slides.slide import Slide
 
@@ -13,7 +14,7 @@ OVERLAP = 1
 
 def tile_jpeg(slide: Slide, level: int, column: int, row: int) -> bytes | None:
     """None where the pyramid has no such tile."""
-    top_level = math.ceil(math.log2(max(slide.width, slide.height)))
+    top_level = math.ceil(math.log2(slide.longest_side))
     if not 0 <= level <= top_level:
         return None
     factor = 2 ** (top_level - level)
@@ -30,10 +31,18 @@ def tile_jpeg(slide: Slide, level: int, column: int, row: int) -> bytes | None:
         step = factor // slide.overview_downsample
         part = slide.overview[y0 * step : y1 * step, x0 * step : x1 * step]
         pixels = cv2.resize(part, (x1 - x0, y1 - y0), interpolation=cv2.INTER_AREA)
-    return bytes(imagecodecs.jpeg8_encode(pixels.copy(), level=88))
+    return _jpeg(slide, pixels)
 
 
 def thumbnail_jpeg(slide: Slide, side: int = 360) -> bytes:
-    factor = max(1, max(slide.width, slide.height) // side)
+    factor = max(1, slide.longest_side // side)
     size = (max(1, slide.width // factor), max(1, slide.height // factor))
-    return bytes(imagecodecs.jpeg8_encode(slide.render(0, 0, factor, *size).copy(), level=85))
+    return _jpeg(slide, slide.render(0, 0, factor, *size))
+
+
+def field_jpeg(slide: Slide, x: int, y: int, side: int, pixels: int = 256) -> bytes:
+    return _jpeg(slide, slide.render(x, y, side / pixels, pixels, pixels))
+
+
+def _jpeg(slide: Slide, pixels: np.ndarray) -> bytes:
+    return bytes(imagecodecs.jpeg8_encode(slide.for_display(pixels), level=88))

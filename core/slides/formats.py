@@ -3,16 +3,18 @@
 import hashlib
 import logging
 import os
+import re
+import stat
 from pathlib import Path
 
 import openslide
 import tifffile
-from PIL import Image
 
+from core.access import may_read, readable, served_folders
 from core.slides.picture import PicturePyramid
-from core.slides.pyramid import Pyramid
+from core.slides.pyramid import MAX_BLOCK_PIXELS, Pyramid, TooLargeError
 from core.slides.scanner import ScannerPyramid
-from core.slides.tiff import TiffPyramid, is_plain_rgb
+from core.slides.tiff import TiffPyramid, is_plain_rgb, main_image
 from models.errors import UserError
 
 TIFF_SUFFIXES = (".svs", ".tif", ".tiff", ".btf")
@@ -21,6 +23,8 @@ SINGLE_FILE_SUFFIXES = (*TIFF_SUFFIXES, *PICTURE_SUFFIXES, ".ndpi", ".scn", ".bi
 # Listed although unreadable, so that the user is told how to convert them.
 UNREAD_SUFFIXES = (".kfb", ".isyntax", ".czi", ".vsi", ".sdpc")
 SLIDE_SUFFIXES = (*SINGLE_FILE_SUFFIXES, ".mrxs", ".vms", ".vmu", *UNREAD_SUFFIXES)
+# Scanners export these beside a slide, and they show the patient's name.
+_LABEL_PICTURE = re.compile(r"(?<![a-z])(label|macro|barcode)(?:[-_ ]?image)?\.(png|jpe?g|tiff?)$")
 
 # A damaged file gets one message from here, not tifffile's commentary as well.
 logging.getLogger("tifffile").setLevel(logging.CRITICAL)
@@ -28,24 +32,35 @@ logging.getLogger("tifffile").setLevel(logging.CRITICAL)
 
 def find_slides(folder: Path) -> list[Path]:
     """The slides in a folder. A DICOM slide is a folder of its own."""
-    if not folder.is_dir():
+    if not readable(folder).is_dir():
         raise UserError(f"There is no folder at {folder}. Check the path.")
     try:
-        if _dicom_files(folder):
-            return [folder]
-        entries = [path for path in folder.iterdir() if not path.name.startswith(".")]
+        with os.scandir(folder) as listing:
+            entries = [entry for entry in listing if not entry.name.startswith(".")]
     except OSError as error:
         raise UserError(f"{folder} cannot be read: {error.strerror}. Check its access.") from error
-    slides = [
-        path
-        for path in entries
-        if (path.suffix.lower() in SLIDE_SUFFIXES if path.is_file() else _dicom_files(path))
-    ]
-    return sorted(slides, key=lambda path: path.name.casefold())
+    if any(entry.name.lower().endswith(".dcm") for entry in entries):
+        return [folder]
+    entries.sort(key=lambda entry: entry.name.casefold())
+    return [folder / entry.name for entry in entries if _is_slide(entry)]
 
 
 def subfolders(folder: Path) -> list[Path]:
-    return sorted(folder.glob("[!.]*/"), key=lambda path: path.name.casefold())
+    try:
+        with os.scandir(readable(folder)) as listing:
+            inside = [Path(e) for e in listing if e.is_dir() and not e.name.startswith(".")]
+    except OSError:
+        return []
+    return sorted(filter(may_read, inside), key=lambda path: path.name.casefold())
+
+
+def _is_slide(entry: os.DirEntry[str]) -> bool:
+    name = entry.name.lower()
+    if entry.is_symlink() and not may_read(Path(entry)):
+        return False
+    if entry.is_file():
+        return name.endswith(SLIDE_SUFFIXES) and not _LABEL_PICTURE.search(name)
+    return bool(_dicom_files(Path(entry)))
 
 
 def open_pyramid(path: Path) -> Pyramid:
@@ -57,11 +72,15 @@ def open_pyramid(path: Path) -> Pyramid:
         )
     try:
         return _open(file)
-    except Image.DecompressionBombError as error:
+    except TooLargeError as error:
         raise UserError(
-            f"{path.name} is too large for a plain picture. Save it as a tiled TIFF."
+            f"{path.name} holds over {MAX_BLOCK_PIXELS // 10**6} million pixels in one piece. "
+            "Save it as a tiled TIFF."
         ) from error
-    except (OSError, ValueError, LookupError, RuntimeError, openslide.OpenSlideError) as error:
+    except UserError:
+        raise
+    # A damaged header can make a parser fail in any way.
+    except Exception as error:
         remedy = (
             "Export it from the scanner's software as SVS or pyramidal TIFF."
             if file.suffix.lower() in UNREAD_SUFFIXES
@@ -71,9 +90,17 @@ def open_pyramid(path: Path) -> Pyramid:
 
 
 def main_file(path: Path) -> Path:
-    if not path.exists():
+    if not readable(path).exists():
         raise UserError(f"There is no slide at {path}. Check the path.")
     return max(_dicom_files(path), key=os.path.getsize, default=path) if path.is_dir() else path
+
+
+def stamp(path: Path) -> tuple[int, int]:
+    """Size and time of change: while these stand, the file need not be read to be recognised."""
+    found = path.stat()
+    if stat.S_ISDIR(found.st_mode):
+        found = main_file(path).stat()
+    return found.st_size, found.st_mtime_ns
 
 
 def fingerprint(path: Path) -> str:
@@ -93,14 +120,32 @@ def fingerprint(path: Path) -> str:
 
 
 def _open(file: Path) -> Pyramid:
-    vendor = openslide.OpenSlide.detect_format(file)
+    vendor = openslide.OpenSlide.detect_format(readable(file))
+    if served_folders() is not None:
+        _check_companions(file, vendor)
     if vendor in (None, "aperio", "generic-tiff") and file.suffix.lower() in TIFF_SUFFIXES:
         # Several times faster than OpenSlide, and also reads OME and strip TIFFs.
-        tiff = tifffile.TiffFile(file)
-        if all(is_plain_rgb(level.keyframe) for level in tiff.series[0].levels):
+        tiff = tifffile.TiffFile(file, _multifile=False)
+        if all(is_plain_rgb(level.keyframe) for level in main_image(tiff).levels):
             return TiffPyramid(tiff)
         tiff.close()
     return ScannerPyramid(file) if vendor else PicturePyramid(file)
+
+
+def _check_companions(file: Path, vendor: str | None) -> None:
+    """Some formats are several files, and OpenSlide would follow a link or a path in any."""
+    if vendor == "mirax":
+        companions = [file.with_suffix(""), *file.with_suffix("").iterdir()]
+    elif vendor in ("dicom", "hamamatsu") and file.suffix.lower() in (".dcm", ".vms", ".vmu"):
+        companions = list(file.parent.iterdir())
+    elif vendor == "hamamatsu":
+        # Only NDPI is one file; an index under another name could point anywhere.
+        tifffile.TiffFile(file).close()
+        companions = []
+    else:
+        companions = []
+    for companion in companions:
+        readable(companion)
 
 
 def _dicom_files(folder: Path) -> list[Path]:

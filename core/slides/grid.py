@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 
 from core.slides.slide import Slide
-from core.slides.tissue import Tissue
 from core.slides.units import Microns, Mpp, SlidePixels
 from models.card import FIELD_MICRONS
 
@@ -56,18 +55,18 @@ class Grid:
         )
         return np.outer(down, across)
 
-    def tissue_share(self, tissue: Tissue) -> np.ndarray:
-        """How much of each cell the mask covers."""
-        summed = cv2.integral(tissue.mask.view(np.uint8)).astype(np.float64)
+    def share(self, mask: np.ndarray, downsample: int) -> np.ndarray:
+        """How much of each cell a mask covers; `downsample` is level-0 pixels to its pixel."""
+        summed = cv2.integral(mask.view(np.uint8)).astype(np.float64)
         for axis, extent in enumerate((self.height, self.width)):
             edges = np.minimum(np.arange(self.cell_shape[axis] + 1) * self.cell, extent)
             # A summed-area table is linear within a pixel, so this interpolation is exact.
-            at = edges / tissue.downsample
+            at = edges / downsample
             low = np.minimum(at.astype(int), summed.shape[axis] - 2)
             past = np.expand_dims(at - low, 1 - axis)
             at_edges = summed.take(low, axis) * (1 - past) + summed.take(low + 1, axis) * past
             summed = np.diff(at_edges, axis=axis)
-        return np.clip(summed * (tissue.downsample / self.cell) ** 2, 0, 1).astype(np.float32)
+        return np.clip(summed * (downsample / self.cell) ** 2, 0, 1).astype(np.float32)
 
 
 def block_mean(values: np.ndarray, side: int) -> np.ndarray:

@@ -2,11 +2,17 @@
 
 from pathlib import Path
 
+import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
-from core.slides.pyramid import Level
+from core.slides.pyramid import MAX_BLOCK_PIXELS, Level, TooLargeError
 from core.slides.scanner import flatten
+
+# Pillow knows many more, and some of those start other programs.
+_FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP")
+# The limit is checked below, with a message of its own.
+Image.MAX_IMAGE_PIXELS = None
 
 
 class PicturePyramid:
@@ -15,12 +21,21 @@ class PicturePyramid:
     description = ""
 
     def __init__(self, path: Path) -> None:
-        with Image.open(path) as stored:
-            picture = Image.fromarray(flatten(ImageOps.exif_transpose(stored)))
+        with Image.open(path, formats=_FORMATS) as stored:
+            if stored.width * stored.height > MAX_BLOCK_PIXELS:
+                raise TooLargeError
+            self.icc_profile: bytes | None = stored.info.get("icc_profile")
+            ImageOps.exif_transpose(stored, in_place=True)
+            full = flatten(stored)
         factors = [
-            factor for factor in (1, 4, 16) if factor == 1 or min(picture.size) > 64 * factor
+            factor for factor in (1, 4, 16) if factor == 1 or min(full.shape[:2]) > 64 * factor
         ]
-        self._pixels = [np.asarray(picture.reduce(factor)) for factor in factors]
+        self._pixels = [
+            cv2.resize(full, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
+            if factor > 1
+            else full
+            for factor in factors
+        ]
         self.levels = [
             Level(pixels.shape[1], pixels.shape[0], factor)
             for pixels, factor in zip(self._pixels, factors, strict=True)

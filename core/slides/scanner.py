@@ -26,6 +26,8 @@ class ScannerPyramid:
         ]
         self._background = "#" + about.get(openslide.PROPERTY_NAME_BACKGROUND_COLOR, "ffffff")
         self.description: str = about.get(openslide.PROPERTY_NAME_COMMENT, "")
+        profile = self._slide.color_profile
+        self.icc_profile = profile.tobytes() if profile else None
         stated = about.get(openslide.PROPERTY_NAME_MPP_X)
         self.mpp = float(stated) if stated else None
 
@@ -48,6 +50,8 @@ class ScannerPyramid:
 
 def flatten(picture: Image.Image, background: str = "#ffffff") -> np.ndarray:
     """Unscanned areas are transparent; dropping the alpha channel would leave them black."""
+    if not picture.has_transparency_data:
+        return np.asarray(picture.convert("RGB"))
     canvas = Image.new("RGB", picture.size, background)
     rgba = picture.convert("RGBA")
     canvas.paste(rgba, mask=rgba)

@@ -1,12 +1,14 @@
 """A slide: any box of it, at any size, whatever levels its file happens to have."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
 import cv2
 import numpy as np
 
+from core.slides.colour import to_srgb
 from core.slides.formats import open_pyramid
 from core.slides.pyramid import WHITE, DamagedRegionError, Pyramid
 from core.slides.units import Mpp, SlidePixels, checked_mpp, plausible
@@ -14,10 +16,26 @@ from models.errors import UserError
 
 SYNTHETIC_MARK = "ERLens synthetic practice slide"
 OVERVIEW_MPP = 8.0
+# A whole-mount section at 40x is about 60.
+MAX_GIGAPIXELS = 250
 _OVERVIEW_SIDES = (1024, 4096)
 _BLOCK = 2048
 # A level of 4.0002 serves a request for 4; the next finer one holds 16 times the pixels.
 _LEVEL_TOLERANCE = 1.02
+_SCALE_TOLERANCE = 0.02
+
+
+def tile_box(x: float, y: float, side: int, pixels: int) -> tuple[float, float, float]:
+    """A tile's corner and downsample.
+
+    A scan that is nearly the model's scale, or a whole multiple, keeps its pixels or has them
+    binned. Then 20x and 40x give the same picture, and nothing is interpolated.
+    """
+    whole = round(side / pixels)
+    if abs(whole * pixels / side - 1) > _SCALE_TOLERANCE:
+        return x, y, side / pixels
+    margin = (whole * pixels - side) / 2
+    return whole * round((x - margin) / whole), whole * round((y - margin) / whole), whole
 
 
 class Slide:
@@ -27,13 +45,19 @@ class Slide:
         self.name = name
         self.width = SlidePixels(pyramid.levels[0].width)
         self.height = SlidePixels(pyramid.levels[0].height)
-        self.file_mpp = plausible(pyramid.mpp)
-        self.mpp = self.file_mpp if mpp is None else checked_mpp(mpp)
+        if self.width * self.height > MAX_GIGAPIXELS * 10**9:
+            raise UserError(f"{name} is over {MAX_GIGAPIXELS} gigapixels. Export it in parts.")
+        self.file_mpp = plausible(pyramid.mpp, self.longest_side)
+        self.mpp = self.file_mpp if mpp is None else checked_mpp(mpp, self.longest_side)
         self.synthetic = SYNTHETIC_MARK in pyramid.description
 
     @classmethod
     def open(cls, path: Path, mpp: float | None = None) -> "Slide":
         return cls(open_pyramid(path), path.name, mpp)
+
+    @property
+    def longest_side(self) -> SlidePixels:
+        return max(self.width, self.height)
 
     def known_mpp(self) -> Mpp:
         if self.mpp is None:
@@ -64,8 +88,13 @@ class Slide:
             pixels = cv2.copyMakeBorder(pixels, *margins, cv2.BORDER_REFLECT)
         if (across, down) == (width, height):
             return pixels
-        method = cv2.INTER_AREA if across > width else cv2.INTER_CUBIC
+        # Near 1:1, averaging softens and cubic sharpens, and either moves the models' scores.
+        method = cv2.INTER_AREA if across > 1.25 * width else cv2.INTER_LANCZOS4
         return cv2.resize(pixels, (width, height), interpolation=method)
+
+    def tile(self, x: float, y: float, side: int, pixels: int) -> np.ndarray:
+        """A model's view of the square at level-0 (x, y)."""
+        return self.read(*tile_box(x, y, side, pixels), pixels, pixels)
 
     def render(self, x: float, y: float, downsample: float, width: int, height: int) -> np.ndarray:
         """As `read`, for display: in bounded memory, and with damaged parts left white."""
@@ -90,7 +119,7 @@ class Slide:
     @cached_property
     def overview_downsample(self) -> int:
         """A power of two, so that the overview is also a Deep Zoom level."""
-        longest = max(self.width, self.height)
+        longest = self.longest_side
         wanted = OVERVIEW_MPP / self.mpp if self.mpp else math.inf
         factor = min(wanted, longest / _OVERVIEW_SIDES[0])
         exponent = max(round(math.log2(factor)), math.ceil(math.log2(longest / _OVERVIEW_SIDES[1])))
@@ -100,6 +129,10 @@ class Slide:
     def overview(self) -> np.ndarray:
         factor = self.overview_downsample
         return self.render(0, 0, factor, -(-self.width // factor), -(-self.height // factor))
+
+    @cached_property
+    def for_display(self) -> Callable[[np.ndarray], np.ndarray]:
+        return to_srgb(self._pyramid.icc_profile)
 
     def _level_for(self, downsample: float) -> int:
         levels = self._pyramid.levels

@@ -10,13 +10,18 @@ import numpy as np
 import tifffile
 from tifffile import COMPRESSION, PHOTOMETRIC, PLANARCONFIG, RESUNIT
 
-from core.slides.pyramid import WHITE, DamagedRegionError, Level
+from core.slides.pyramid import MAX_BLOCK_PIXELS, WHITE, DamagedRegionError, Level, TooLargeError
 
 _CACHE_BYTES = 48 * 2**20
 _MICRONS_PER = {RESUNIT.INCH: 25400.0, RESUNIT.CENTIMETER: 1e4, RESUNIT.MILLIMETER: 1e3}
 _OME_MICRONS_PER = {"nm": 1e-3, "µm": 1.0, "um": 1.0, "mm": 1e3}
 # Coarser than this, a resolution tag is a printer's setting.
 _COARSEST_TAGGED_MPP = 4.0
+
+
+def main_image(tiff: tifffile.TiffFile) -> Any:
+    """The largest. The others are the label and the photograph of the glass, which name people."""
+    return max(tiff.series, key=lambda series: series.size)
 
 
 def is_plain_rgb(page: Any) -> bool:
@@ -38,14 +43,17 @@ class TiffPyramid:
         self._remote = remote
         self._file = tiff.filehandle
         self._lock = threading.Lock()
-        self._pages: list[Any] = [level.keyframe for level in tiff.series[0].levels]
+        self._pages: list[Any] = [level.keyframe for level in main_image(tiff).levels]
         base = self._pages[0]
         self.levels = [
             Level(page.imagewidth, page.imagelength, _downsample(base.imagewidth, page.imagewidth))
             for page in self._pages
         ]
         self.description: str = base.description
+        self.icc_profile: bytes | None = base.iccprofile
         self.mpp = _mpp(tiff, base)
+        if any(np.prod(page.chunks) > 3 * MAX_BLOCK_PIXELS for page in self._pages):
+            raise TooLargeError
         # Neighbouring reads share the stored tiles along their border.
         size = max(4, _CACHE_BYTES // int(np.prod(base.chunks)))
         self._segment = lru_cache(size)(self._decode)
@@ -94,6 +102,8 @@ class TiffPyramid:
     def _decode(self, level: int, index: int) -> np.ndarray | None:
         """None for a tile that was never scanned."""
         page = self._pages[level]
+        if index >= min(len(page.databytecounts), len(page.dataoffsets)):
+            raise DamagedRegionError
         count = page.databytecounts[index]
         if not count:
             return None
@@ -115,8 +125,10 @@ def _downsample(full: int, reduced: int) -> float:
 def _mpp(tiff: tifffile.TiffFile, page: Any) -> float | None:
     if stated := re.search(r"\bMPP\s*=\s*(\d+(?:[.,]\d+)?)", page.description):
         return float(stated[1].replace(",", "."))
-    if stated := re.search(r'PhysicalSizeX="([\d.]+(?:[eE][-+]?\d+)?)"', tiff.ome_metadata or ""):
-        unit = re.search(r'PhysicalSizeXUnit="([^"]+)"', tiff.ome_metadata or "")
+    images = re.findall(r"<(?:\w+:)?Pixels\b[^>]*>", tiff.ome_metadata or "")
+    own = next((image for image in images if f' SizeX="{page.imagewidth}"' in image), "")
+    if stated := re.search(r'PhysicalSizeX="([\d.]+(?:[eE][-+]?\d+)?)"', own):
+        unit = re.search(r'PhysicalSizeXUnit="([^"]+)"', own)
         return float(stated[1]) * _OME_MICRONS_PER.get(unit[1] if unit else "µm", 0)
     if page.resolutionunit in _MICRONS_PER and page.resolution[0] > 0:
         mpp = _MICRONS_PER[page.resolutionunit] / page.resolution[0]

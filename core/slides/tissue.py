@@ -25,18 +25,27 @@ class Tissue(NamedTuple):
     mask: np.ndarray
     # Level-0 pixels to a mask pixel.
     downsample: int
+    ink: np.ndarray
 
 
-def find_tissue(slide: Slide) -> Tissue:
-    """A small picture's overview is finer than the mask needs, and is shrunk first."""
+def mask_downsample(slide: Slide) -> int:
+    """A small picture's overview is finer than the mask needs."""
     mpp = slide.known_mpp() * slide.overview_downsample
-    step = 2 ** max(0, round(math.log2(OVERVIEW_MPP / mpp)))
-    overview = np.asarray(Image.fromarray(slide.overview).reduce(step))
-    return Tissue(tissue_mask(overview, mpp * step), slide.overview_downsample * step)
+    return slide.overview_downsample * 2 ** max(0, round(math.log2(OVERVIEW_MPP / mpp)))
 
 
-def tissue_mask(overview: np.ndarray, mpp: float) -> np.ndarray:
-    """True where there is usable tissue; `mpp` is the overview's own."""
+def find_tissue(slide: Slide, threshold: float = 1.0) -> Tissue:
+    downsample, overview = mask_downsample(slide), slide.overview
+    if (step := downsample // slide.overview_downsample) > 1:
+        overview = np.asarray(Image.fromarray(overview).reduce(step))
+    mask, ink = tissue_and_ink(overview, slide.known_mpp() * downsample, threshold)
+    return Tissue(mask, downsample, ink)
+
+
+def tissue_and_ink(
+    overview: np.ndarray, mpp: float, threshold: float = 1.0
+) -> tuple[np.ndarray, np.ndarray]:
+    """`mpp` is the overview's own. `threshold` multiplies the stain that tissue must have."""
     balanced = np.minimum(overview * (255 / glass_colour(overview)), 255).astype(np.float32)
     smooth = cv2.GaussianBlur(balanced, (0, 0), np.clip(8 / mpp, 0.7, 8))
     red, green, blue = cv2.split(smooth)
@@ -45,13 +54,14 @@ def tissue_mask(overview: np.ndarray, mpp: float) -> np.ndarray:
     clean = stain[~ink][::7].astype(np.uint8)
     otsu = cv2.threshold(clean, 0, 255, cv2.THRESH_OTSU)[0] if clean.size else 0
     # The darker a grey artefact, the more its faint tint would pass for stain.
-    mask = stain > np.maximum(np.clip(_OTSU_SHARE * otsu, *_THRESHOLD_RANGE), 0.1 * (255 - green))
+    least = threshold * float(np.clip(_OTSU_SHARE * otsu, *_THRESHOLD_RANGE))
+    mask = stain > np.maximum(least, min(threshold, 1) * 0.1 * (255 - green))
     # Uneven light and stained mountant tint the glass, but give it no texture.
     mask &= (stain > 25) | (_roughness(overview) > 0.9)
     mask = _morph(mask & ~ink, cv2.MORPH_CLOSE, 16 / mpp)
     pixels_per_mm2 = 1e6 / mpp**2
     mask = ~_without_small(~mask, min(_HOLE_MM2 * pixels_per_mm2, mask.size / 10)) & ~ink
-    return _without_small(mask, _SPECK_MM2 * pixels_per_mm2)
+    return _without_small(mask, _SPECK_MM2 * pixels_per_mm2), ink
 
 
 def glass_colour(overview: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -15,6 +16,7 @@ from core.analysis.active_models import active_models
 from core.analysis.analyse import METHOD_VERSION, refusal_of
 from core.analysis.maps import Maps, compute_maps
 from core.analysis.scoring import tumour_tiles
+from core.cluster import each_slide
 from core.cohorts.cohort import RemoteFile
 from core.progress import Progress
 from core.slides.formats import fingerprint
@@ -67,28 +69,34 @@ class Extraction:
 
 
 def collect_bags(
-    workspace: Workspace, inputs: Sequence[Input], wanted: Extraction, progress: Progress
+    workspace: Workspace,
+    inputs: Sequence[Input],
+    wanted: Extraction,
+    progress: Progress,
+    scheduler: str | None = None,
 ) -> tuple[list[Bag], dict[str, str]]:
     """The bags, and why each other input was skipped."""
-    return each_input(inputs, lambda item, step: _bag(workspace, item, wanted, step), progress)
+    return each_input(inputs, partial(_bag, workspace, wanted), progress, scheduler)
 
 
 def each_input(
-    inputs: Sequence[Input], read: Callable[[Input, Progress], Bag], progress: Progress
+    inputs: Sequence[Input],
+    read: Callable[[Input, Progress], Bag],
+    progress: Progress,
+    scheduler: str | None = None,
 ) -> tuple[list[Bag], dict[str, str]]:
+    def watch(done: int) -> Progress:
+        message = f"Reading {done + 1:,} of {len(inputs):,}"
+        return lambda fraction, _: progress((done + fraction) / len(inputs), message)
+
     bags, skipped = [], {}
-    for done, item in enumerate(inputs):
-
-        def step(fraction: float, message: str, done: int = done) -> None:
-            progress((done + fraction) / len(inputs), f"Reading {done + 1:,} of {len(inputs):,}")
-
-        try:
-            step(0, "")
-            bags.append(read(item, step))
-        except OfflineError:
-            raise
-        except (UserError, DamagedRegionError) as error:
-            skipped[item.name] = str(error) or "Part of the slide is damaged."
+    for item, outcome in zip(inputs, each_slide(read, inputs, watch, scheduler), strict=True):
+        if isinstance(outcome, OfflineError):
+            raise outcome
+        if isinstance(outcome, UserError):
+            skipped[item.name] = str(outcome)
+        else:
+            bags.append(outcome)
     if not bags:
         raise UserError(f"No input could be used. The first: {next(iter(skipped.values()))}")
     if len({bag.synthetic for bag in bags}) > 1:
@@ -104,9 +112,12 @@ def cached_bag(
     digest = hashlib.sha256(repr((METHOD_VERSION, content, key)).encode()).hexdigest()
     path = workspace.cache / "bags" / f"{digest[:32]}.npz"
     if not path.exists():
-        made = arrays()
-        with replacing(path) as partial:
-            np.savez(partial, allow_pickle=False, **made)
+        try:
+            made = arrays()
+        except DamagedRegionError as error:
+            raise UserError("Part of the slide is damaged.") from error
+        with replacing(path) as unfinished:
+            np.savez(unfinished, allow_pickle=False, **made)
     with np.load(path) as stored:
         size, tumour_share, synthetic = stored["about"]
     return Bag(item.name, item.patient, path, int(size), float(tumour_share), bool(synthetic))
@@ -122,16 +133,8 @@ def packed_pictures(pictures: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
 def tile_pictures(slide: Slide, tiles: np.ndarray, pixels: int) -> dict[str, np.ndarray]:
     side = Grid.over(slide).tile
     with ThreadPoolExecutor(4) as pool:
-        return packed_pictures(
-            list(
-                pool.map(
-                    lambda at: slide.read(
-                        at[1] * side, at[0] * side, side / pixels, pixels, pixels
-                    ),
-                    tiles,
-                )
-            )
-        )
+        pictures = pool.map(lambda at: slide.tile(at[1] * side, at[0] * side, side, pixels), tiles)
+        return packed_pictures(list(pictures))
 
 
 def scaled_grid(slide: Slide) -> Grid:
@@ -153,11 +156,11 @@ def opened(workspace: Workspace, source: Path | RemoteFile, mpp: float) -> Itera
         else nullcontext(Slide.open(source)) as slide
     ):
         if slide.mpp is None and mpp:
-            slide.mpp = checked_mpp(mpp)
+            slide.mpp = checked_mpp(mpp, slide.longest_side)
         yield slide
 
 
-def _bag(workspace: Workspace, item: Input, wanted: Extraction, progress: Progress) -> Bag:
+def _bag(workspace: Workspace, wanted: Extraction, item: Input, progress: Progress) -> Bag:
     source = item.source
     if isinstance(source, Path) and is_feature_file(source.name):
         return Bag(item.name, item.patient, source, len(_feature_file(source)), np.nan, False)

@@ -31,6 +31,8 @@ class Check:
     data: Dataset | None
     # By the name of the model that each will give.
     targets: dict[str, Target]
+    # The Dask cluster that reads the slides; it is no part of what the run is.
+    scheduler: str | None = None
 
     @property
     def from_feature_files(self) -> bool:

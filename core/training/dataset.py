@@ -8,11 +8,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from core.access import may_read
 from core.cohorts.classes import EPI, INTERMEDIATE, MES
 from core.cohorts.cohort import Cohort, RemoteFile
 from core.cohorts.joining import Choices, join, read_parts
 from core.cohorts.library import open_cohort
+from core.cohorts.patients import OUTCOME_COLUMNS
 from core.cohorts.selection import is_numeric, levels
+from core.cohorts.slide_names import FEATURE_SUFFIXES, file_key, slide_column
 from core.cohorts.tables import read_bytes, read_files
 from core.cohorts.values import is_missing, plain
 from core.cohorts.vocabulary import POSITIVE, is_primary_tumour, owner_of, patient_key, source_site
@@ -21,7 +24,6 @@ from core.workspace import Workspace
 from models.card import Task
 from models.errors import UserError
 
-_SLIDE_COLUMN = re.compile(r"(slide|file|image)([ _]?(id|name))?")
 _SITE_COLUMN = re.compile(r"site|hospital|cent(re|er)|institution")
 
 
@@ -58,6 +60,9 @@ class Dataset:
     unmatched: list[str]
     # The labels' own headings, to the fields that they became.
     renamed: Mapping[str, str]
+
+    def with_outcomes(self, by_patient: pd.DataFrame) -> pd.DataFrame:
+        return by_patient.join(self.patients[self.patients.columns.intersection(OUTCOME_COLUMNS)])
 
     def target(self, name: str, task: Task | None = None, usual: Task | None = None) -> Target:
         """With no `task`, the column's name decides, and failing that the recipe's `usual`."""
@@ -114,7 +119,7 @@ def load_dataset(
     matched, unmatched = [], []
     for source in sources:
         stem = Path(source.name).stem
-        patient = owners.get(_file_key(source.name)) or owner_of(stem, patients.index)
+        patient = owners.get(file_key(source.name)) or owner_of(stem, patients.index)
         if patient and patient in patients.index and is_primary_tumour(stem):
             matched.append(Input(source, patient))
         else:
@@ -129,20 +134,16 @@ def load_dataset(
 
 
 def is_feature_file(name: str) -> bool:
-    return name.lower().endswith((".h5", ".hdf5"))
+    return name.lower().endswith(FEATURE_SUFFIXES)
 
 
 def find_inputs(folder: Path) -> list[Path]:
     slides = find_slides(folder.expanduser())
-    features = [p for p in sorted(folder.expanduser().glob("[!.]*")) if is_feature_file(p.name)]
+    files = sorted(folder.expanduser().glob("[!.]*"))
+    features = [path for path in files if is_feature_file(path.name) and may_read(path)]
     if slides and features:
         raise UserError(f"{folder} holds both slides and feature files. Keep them in two folders.")
     return slides or features
-
-
-def _file_key(name: str) -> str:
-    """A table may list a file with or without its ending."""
-    return re.sub(r"\.[a-z][a-z0-9]{1,4}$", "", name.casefold())
 
 
 def _from_table(
@@ -151,7 +152,7 @@ def _from_table(
     tables = read_files([(path.name, read_bytes(path), "")])
     (part, *_) = parts = read_parts(tables, Choices(answers=answers))
     cells = tables[0].cells
-    slide = next((column for column in cells if _SLIDE_COLUMN.fullmatch(plain(column))), None)
+    slide = slide_column(cells)
     if "patient" not in part.matched:
         if slide is None:
             raise UserError(f"{path.name} has no patient column. Give one the heading 'patient'.")
@@ -159,7 +160,7 @@ def _from_table(
             tables, Choices({tables[0].name: {"patient": slide}}, answers)
         )
     keys = cells[part.matched["patient"]].map(patient_key)
-    owners = dict(zip(cells[slide].map(_file_key), keys, strict=True)) if slide else {}
+    owners = dict(zip(cells[slide].map(file_key), keys, strict=True)) if slide else {}
     cohort = join(path.stem, parts)
     # A patient has one label. Where their rows differ in a column, it is unknown.
     own = cells.columns.intersection(cohort.patients.columns).difference(

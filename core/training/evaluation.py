@@ -1,6 +1,5 @@
 """The one evaluation, for a run's held-out patients and for a frozen model on a new cohort."""
 
-import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from scipy.stats import mannwhitneyu
 
 from core.analysis.maps import sigmoid
 from core.cohorts.selection import levels
-from core.cohorts.vocabulary import LUMINAL
+from core.cohorts.vocabulary import LUMINAL, names_response
 from core.training.bags import Bag
 from core.training.clinical_baseline import out_of_fold, paper_columns
 from core.training.dataset import Dataset, Target
@@ -259,9 +258,7 @@ def _baselines(used: pd.DataFrame, data: Dataset, target: Target) -> list[Measur
 
 def _response(table: pd.DataFrame, clinical: pd.DataFrame) -> tuple[Measurement | None, list[str]]:
     for column in clinical:
-        kinds = (
-            levels(clinical[column]) if re.search("respon|resist", column, re.IGNORECASE) else []
-        )
+        kinds = levels(clinical[column]) if names_response(column) else []
         if len(kinds) == 2:
             rows = table.assign(label=clinical[column].map({kinds[0]: 0.0, kinds[1]: 1.0}))
             p = mannwhitneyu(*(rows.loc[rows["label"] == side, "score"] for side in (0, 1))).pvalue

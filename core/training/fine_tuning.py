@@ -18,7 +18,8 @@ from core.training.recipes import Settings
 from models.card import Trunk
 from models.networks import PooledFeatures, TrunkNetwork
 from models.registry import Head, TrunkWeights
-from models.runtime import GRID, TorchRunner, best_device
+from models.runtime import GRID, best_device
+from models.torch_runner import TorchRunner
 
 # A bag, the position of a picture in it, and its class.
 Example = tuple[Bag, int, int]

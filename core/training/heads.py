@@ -40,7 +40,7 @@ def fit_rank_head(
         )
         errors += ((predicted + target[~test].mean() - target[test, None]) ** 2).sum(axis=0)
     weight = _ridge(standard, target)[:, errors.argmin()] / scale
-    return _ranked(weight, features if regions is None else regions)
+    return ranked_head(weight, features if regions is None else regions)
 
 
 def fit_patient_head(
@@ -93,7 +93,7 @@ def _ridge(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return right.T @ (shrunk * (left.T @ (y - y.mean()))[:, None])
 
 
-def _ranked(
+def ranked_head(
     weight: np.ndarray, regions: np.ndarray, attention: tuple[np.ndarray, np.ndarray] | None = None
 ) -> Head:
     predicted = regions @ weight
@@ -145,7 +145,9 @@ def _attention(
         p.detach().numpy() for p in (hidden.weight, hidden.bias, attend.weight, linear.weight)
     )
     inner = inner.T / scale[:, None]
-    return _ranked(weight[0] / scale, tiles, (np.vstack([inner, bias - centre @ inner]), output[0]))
+    return ranked_head(
+        weight[0] / scale, tiles, (np.vstack([inner, bias - centre @ inner]), output[0])
+    )
 
 
 _FITTERS = {"linear": _linear, "attention": _attention}

@@ -22,7 +22,11 @@ _TARGETS = ["eeres", "emt"]
 
 
 def preset_job(
-    workspace: Workspace, preset: Preset, name: str, progress: Progress
+    workspace: Workspace,
+    preset: Preset,
+    name: str,
+    progress: Progress,
+    scheduler: str | None = None,
 ) -> dict[str, Any]:
     """Patient-level models become the active ones, unless the user has chosen others."""
     if (earlier := find_run(workspace, name)) and earlier.outcomes:
@@ -30,7 +34,7 @@ def preset_job(
     start = 0.5 if preset == "practice" else 0.1
     prepare = _practice if preset == "practice" else _tcga
     request = prepare(workspace, preset, name, part_of(progress, 0, start))
-    result = train_job(workspace, request.model_dump(), part_of(progress, start, 1))
+    result = train_job(workspace, request.model_dump(), part_of(progress, start, 1), scheduler)
     settings = workspace.settings()
     for outcome, task in zip(result["outcomes"], ("er_activity", "mes_epi"), strict=True):
         synthetic = find_model(workspace, outcome["model"]).card.synthetic

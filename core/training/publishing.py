@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import pandas as pd
 
 from core.cohorts.cohort import Cohort, save_cohort, stored_cohort
-from core.cohorts.patients import OUTCOME_COLUMNS
 from core.cohorts.selection import Filter, Sample
 from core.cohorts.vocabulary import LUMINAL, patient_key
 from core.reports.wording import p_phrase, with_limits
@@ -62,11 +61,11 @@ def publish(
     )
     model = Model(card, learnt.trunk, learnt.head)
     save_model(model, workspace.models)
-    origin = ScoreSource(model=name, digest=model.digest, task=card.task, evidence=card.evidence)
-    outcomes = data.patients.loc[table.index, data.patients.columns.intersection(OUTCOME_COLUMNS)]
-    runs.save_predictions(workspace, checked.request.name, name, table.join(outcomes))
-    if stored := stored_cohort(workspace, checked.request.cohort or ""):
-        save_cohort(workspace, _with_scores(stored, origin, table["score"]), replace=True)
+    origin = card.source(model.digest)
+    runs.save_predictions(workspace, checked.request.name, name, data.with_outcomes(table))
+    with workspace.lock():
+        if stored := stored_cohort(workspace, checked.request.cohort or ""):
+            save_cohort(workspace, _with_scores(stored, origin, table["score"]), replace=True)
     outcome = runs.Outcome(
         model=name,
         evidence=card.evidence,

@@ -1,10 +1,13 @@
 """The recipes, as settings that can each be changed."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field, Json, ValidationError
 
+from core.access import readable
+from models.card import Keywords
 from models.errors import UserError
 
 STARTER_ENCODER = "starter"
@@ -17,7 +20,7 @@ class Settings(BaseModel, extra="forbid"):
     weights: str = Field(
         default="", description="A file of the encoder's weights, in place of a download"
     )
-    encoder_arguments: Json[dict[str, Any]] | dict[str, Any] = Field(
+    encoder_arguments: Json[Keywords] | Keywords = Field(
         default={}, description="Keywords for timm, as JSON"
     )
     input_px: int = Field(
@@ -105,9 +108,16 @@ def settings_for(recipe: str, changes: Mapping[str, Any]) -> Settings:
             f"{recipe} has no setting '{name}'. It has: {', '.join(setting_names(recipe))}."
         )
     try:
-        return Settings(**RECIPES[recipe][1] | dict(changes))
+        settings = Settings(**RECIPES[recipe][1] | dict(changes))
     except ValidationError as error:
         problem = error.errors()[0]
         raise UserError(
             f"The setting '{problem['loc'][0]}' is not valid: {problem['msg']}."
         ) from error
+    source, _, folder = settings.encoder.partition(":")
+    local = (
+        [Path(folder), *Path(folder).glob("*")] if source.replace("_", "-") == "local-dir" else []
+    )
+    for path in [*local, *map(Path, filter(None, [settings.weights]))]:
+        readable(path)
+    return settings

@@ -1,6 +1,7 @@
 """Runs a recipe from its inputs to evaluated, saved models. Run again, it resumes."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -38,8 +39,10 @@ _UNKNOWN_ENCODER = Trunk(
 )
 
 
-def train_job(workspace: Workspace, request: dict[str, Any], progress: Progress) -> dict[str, Any]:
-    checked = check(workspace, runs.Request(**request))
+def train_job(
+    workspace: Workspace, request: dict[str, Any], progress: Progress, scheduler: str | None = None
+) -> dict[str, Any]:
+    checked = replace(check(workspace, runs.Request(**request)), scheduler=scheduler)
     asked = checked.request
     try:
         with FileLock(workspace.runs / f".{asked.name}.lock", timeout=0):
@@ -85,7 +88,9 @@ def _on_features(
         trunk, network, licence = _pretrained(settings)
         encoder = TrunkWeights(trunk, network.weights())
     wanted = Extraction("features", encoder.spec.tile_px, settings.tiles, settings.mpp, encoder)
-    bags, unread = collect_bags(workspace, checked.inputs, wanted, part_of(progress, 0, 0.8))
+    bags, unread = collect_bags(
+        workspace, checked.inputs, wanted, part_of(progress, 0, 0.8), checked.scheduler
+    )
     skipped |= unread
     features = {bag: bag.features() for bag in bags}
     if len({values.shape[1] for values in features.values()}) > 1:
@@ -156,7 +161,9 @@ def _on_pictures(
     wanted = Extraction(
         "squares" if whole_slide else "tiles", trunk.tile_px, settings.tiles, settings.mpp
     )
-    bags, unread = collect_bags(workspace, checked.inputs, wanted, part_of(progress, 0, 0.2))
+    bags, unread = collect_bags(
+        workspace, checked.inputs, wanted, part_of(progress, 0, 0.2), checked.scheduler
+    )
     skipped |= unread
     folds = checked.folds([bag.patient for bag in bags])
     label = target.label.dropna()

@@ -26,6 +26,7 @@ def validate_job(
     skip_trained: bool = False,
     tiles: int = Settings().tiles,
     mpp: float = 0,
+    scheduler: str | None = None,
 ) -> dict[str, Any]:
     """A test on enough patients goes on the card, and counts toward the evidence level."""
     model, data = (
@@ -55,7 +56,7 @@ def validate_job(
         if spec.whole_slide
         else Extraction("features", spec.tile_px, tiles, mpp, model.trunk)
     )
-    bags, skipped = collect_bags(workspace, fresh, wanted, part_of(progress, 0, 0.9))
+    bags, skipped = collect_bags(workspace, fresh, wanted, part_of(progress, 0, 0.9), scheduler)
     if card.synthetic and not bags[0].synthetic:
         raise UserError(f"'{name}' learnt from synthetic slides and cannot judge real ones.")
     if spec.whole_slide:
@@ -79,11 +80,11 @@ def validate_job(
     if own and same_question and table["in_population"].sum() >= MIN_PATIENTS:
         prefix = f"On {data.cohort.about.name}. "
         added = [m.model_copy(update={"what": prefix + m.what}) for m in evaluation.measurements]
-        # An earlier test is never replaced, or a bad one could be retried until it passed.
-        card = card.model_copy(
-            update={"performance": tuple(dict.fromkeys((*card.performance, *added)))}
-        )
-        save_model(Model(card, model.trunk, model.head), workspace.models)
+        with workspace.lock():
+            # An earlier test is never replaced, or a bad one could be retried until it passed.
+            earlier = find_model(workspace, name).card.performance
+            card = card.model_copy(update={"performance": tuple(dict.fromkeys((*earlier, *added)))})
+            save_model(Model(card, model.trunk, model.head), workspace.models)
     summary = {
         "model": name,
         "evidence": card.evidence,
@@ -91,12 +92,11 @@ def validate_job(
         "skipped": skipped,
         "trained_on": seen,
     }
-    outcomes = data.patients.loc[table.index].filter(regex="_(months|event)$")
     return (
         evaluation.model_dump(mode="json")
         | summary
         | {
-            "patients": table.join(outcomes)
+            "patients": data.with_outcomes(table)
             .astype(object)
             .where(lambda t: t.notna(), None)
             .to_dict("records")

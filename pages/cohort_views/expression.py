@@ -3,10 +3,10 @@
 import streamlit as st
 
 from core import jobs
+from core.access import typed_path
 from core.cohorts.cohort import stored_names
 from core.molecular.expression import SCALE_MEANINGS
 from core.molecular.labelling import signatures_job
-from core.workspace import typed_path
 from pages.widgets import job_panel
 from pages.widgets.cohort_picker import Selection
 

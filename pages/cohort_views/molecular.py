@@ -9,6 +9,7 @@ from core import jobs
 from core.cohorts.characteristics import characteristics, paired_p
 from core.cohorts.classes import EPI, INTERMEDIATE, MES
 from core.cohorts.selection import Sample, groups_of
+from core.cohorts.vocabulary import names_response
 from core.molecular.enrichment import gsea_job, mes_against_epi
 from core.reports import molecular_figures as figures
 from core.reports.wording import p_phrase, with_limits
@@ -83,11 +84,7 @@ def _pick_score(selection: Selection, label: str, preferred: str) -> str | None:
 
 def _by_response(selection: Selection) -> None:
     cohort = selection.cohort
-    likely = (
-        at
-        for at, name in enumerate(cohort.variables)
-        if re.search("respon|resist", name, re.IGNORECASE)
-    )
+    likely = (at for at, name in enumerate(cohort.variables) if names_response(name))
     with st.container(horizontal=True):
         score = _pick_score(selection, "Score", "emt")
         group = st.selectbox(

@@ -6,12 +6,15 @@ from core.cohorts.cohort import delete_cohort, stored_names
 from pages.cohort_views.importing import show_remarks
 from pages.widgets.cohort_picker import Selection
 from pages.widgets.downloads import csv_button
-from pages.widgets.text import literal
+from pages.widgets.presenting import hidden
+from pages.widgets.text import guarded, literal
 
 MAX_ROWS_SHOWN = 3000
 
 
 def show(selection: Selection) -> None:
+    if hidden("The list of patients is"):
+        return
     cohort, rows = selection.cohort, selection.sample().rows
     shown = f" The first {MAX_ROWS_SHOWN:,} are shown." * (len(rows) > MAX_ROWS_SHOWN)
     st.caption(literal(f"{len(rows):,} patients from {cohort.about.source}.{shown}"))
@@ -29,6 +32,5 @@ def show(selection: Selection) -> None:
             st.button(
                 "Delete",
                 type="primary",
-                on_click=delete_cohort,
-                args=(selection.workspace, cohort.about.name),
+                on_click=guarded(delete_cohort, selection.workspace, cohort.about.name),
             )

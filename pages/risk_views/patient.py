@@ -1,12 +1,17 @@
 """One patient's risk."""
 
+import hashlib
+
 import streamlit as st
 
-from core.analysis.records import SlideRecord
-from core.cohorts.vocabulary import NEGATIVE, POSITIVE, STAGE_NAMES
+from core.cases.case import case_of, change_details
+from core.cases.details import Details
+from core.cases.pooling import Pooled, activity_for, pooled_scores, risk_choices
+from core.cases.worklist import entries_of
+from core.reports.findings import percent
 from core.reports.risk_figures import icon_array_svg, patient_figure
 from core.reports.wording import years
-from core.survival.risk import AGES, CAVEAT, Patient, accepts, predict
+from core.survival.risk import CAVEAT, Patient, predict
 from core.survival.risk_model import (
     EVENTS,
     HIGH_RISK_PERCENTILE,
@@ -15,92 +20,72 @@ from core.survival.risk_model import (
     risk_models,
 )
 from core.workspace import Workspace
-from models.card import ScoreSource
+from models.card import ScoreSource, Task
 from pages.widgets.downloads import show_figure
 from pages.widgets.model_card import show_risk_card
 from pages.widgets.open_slide import current_record
-from pages.widgets.text import explained, literal, show_notes, synthetic_badge
+from pages.widgets.patient_details import ask_details
+from pages.widgets.presenting import shown
+from pages.widgets.text import explained, guarded, literal, show_notes, synthetic_badge
 
 
 def show(workspace: Workspace) -> None:
-    models, record = risk_models(workspace), current_record(workspace)
-    if record and not record.synthetic:
-        models = {name: model for name, model in models.items() if not model.synthetic}
-    scores = record.scores if record else []
-    fitted_for_slide = [
-        m.name for m in models.values() if any(accepts(m, s.source) for s in scores)
-    ]
-    # Each slide has its own entries, so that one patient's age never carries over to the next.
-    case = record.id if record else ""
+    record = current_record(workspace)
+    case = case_of(workspace, record) if record else None
+    pooled = pooled_scores(entries_of(workspace, case.slides)) if case else {}
+    models = risk_choices(workspace, case, pooled) if case else risk_models(workspace)
+    saved = case.details if case else Details()
+    # Each case has its own entries, so that one patient's age never carries over to the next.
+    scope = hashlib.sha256(f"{case and case.key} {saved}".encode()).hexdigest()[:16]
     inputs, answer = st.columns([1, 3], gap="medium")
-    with inputs.container(border=True):
+    with inputs.container(border=True, gap="xsmall"):
         if record:
-            st.caption(literal(f"Patient of {record.name}"))
-        age = st.number_input(
-            "Age at diagnosis",
-            *AGES,
-            record.age if record else None,
-            key=f"age {case}",
-            placeholder="Years",
-            persist_state="session",
-        )
-        stage = st.segmented_control(
-            "Pathological stage",
-            STAGE_NAMES,
-            format_func=STAGE_NAMES.__getitem__,
-            default=record.stage if record else None,
-            key=f"stage {case}",
-            persist_state="session",
-        )
-        er, her2 = (
-            st.segmented_control(
-                name,
-                [POSITIVE, NEGATIVE],
-                default=usual,
-                required=True,
-                format_func=str.capitalize,
-                key=f"{name} {case}",
-                persist_state="session",
-            )
-            for name, usual in (("ER", POSITIVE), ("HER2", NEGATIVE))
-        )
+            patient = shown("Patient", record.patient_name) if record.patient_name else None
+            st.caption(literal(patient or f"Patient of {shown('Slide', record.name)}"))
+        details = ask_details(scope, saved, None)
         name = st.selectbox(
             "Risk of",
-            list(dict.fromkeys([*fitted_for_slide, *models])),
+            models,
             format_func=lambda name: f"{EVENTS[models[name].endpoint].capitalize()} ({name})",
-            key=f"risk model {case}",
+            key=f"risk model {scope}",
             persist_state="session",
         )
-        activity, source = _activity(models[name], record)
-    with answer, explained():
-        if age is None or stage is None:
+        activity = _activity(models[name], pooled, scope)
+        changes = {field: value for field, value in details if value != getattr(saved, field)}
+        # The report cannot use a typed score.
+        if name != next(iter(models)) and (activity[1] or not models[name].activity):
+            changes["risk_model"] = name
+        if record and changes:
+            save = guarded(change_details, workspace, record.id, **changes)
+            st.button("Save with the case", on_click=save)
+    with answer, explained(names_nobody=True):
+        if details.age is None or details.stage is None:
             st.info("Enter the patient's age and stage.")
         else:
             _show_answer(
-                models_by_horizon(models, name), Patient(age, stage, er, her2, activity, source)
+                models_by_horizon(models, name), details.patient(*activity), details.assumptions
             )
 
 
 def _activity(
-    model: RiskModel, record: SlideRecord | None
+    model: RiskModel, pooled: dict[Task, Pooled], scope: str
 ) -> tuple[float | None, ScoreSource | None]:
     if model.activity is None:
         return None, None
-    for kept in record.scores if record else []:
-        if accepts(model, kept.source):
-            st.metric("ER activity, from the slide", f"{kept.value:.2f}")
-            return kept.value, kept.source
+    if score := activity_for(model, pooled):
+        st.write(f"ER activity, from the slides: **{score.value:.2f}**")
+        return score.value, score.source
     typed = st.number_input(
         literal(f"ER activity ({model.activity.column})"),
         value=None,
         format="%.3f",
-        key=f"activity {model.name} {record.id if record else ''}",
+        key=f"activity {model.name} {scope}",
         help="Only this score, on its own scale: no other model's or assay's will do.",
     )
     return typed, None
 
 
-def _show_answer(by_horizon: dict[int, RiskModel], patient: Patient) -> None:
+def _show_answer(by_horizon: dict[int, RiskModel], patient: Patient, assumed: list[str]) -> None:
     words, picture = st.columns(2, gap="medium")
     default = max(month for month in by_horizon if month <= 60)
     month = words.segmented_control(
@@ -121,7 +106,7 @@ def _show_answer(by_horizon: dict[int, RiskModel], patient: Patient) -> None:
             synthetic_badge()
         st.metric(
             f"Risk of {risk.event} within {years(month)}",
-            f"{risk.risk[month]:.0%}" if affected else "Under 1%",
+            percent(risk.risk[month]),
             f"95% interval {low:.0%} to {high:.0%}",
             delta_color="off",
             delta_arrow="off",
@@ -141,7 +126,7 @@ def _show_answer(by_horizon: dict[int, RiskModel], patient: Patient) -> None:
             )
         else:
             st.write("From age and stage alone: the slide does not enter this estimate.")
-        show_notes(risk.notes)
+        show_notes([*risk.notes, *assumed])
     with picture:
         show_figure(patient_figure(model, prediction), "risk")
     with st.expander(literal(f"Source: {risk.n:,} {risk.population}, {risk.events:,} events")):

@@ -5,11 +5,12 @@ from typing import Any
 
 import streamlit as st
 
+from core.access import typed_path
 from core.cohorts.library import cohort_names, open_cohort
 from core.training.check import check
 from core.training.recipes import RECIPES, Settings, setting_names, settings_for
 from core.training.runs import Request
-from core.workspace import Workspace, typed_path
+from core.workspace import Workspace
 from models.card import model_name
 from pages.train_views.results import start
 from pages.widgets.text import literal

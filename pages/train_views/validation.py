@@ -4,11 +4,12 @@ import pandas as pd
 import streamlit as st
 
 from core import jobs
+from core.access import typed_path
 from core.analysis.active_models import library
 from core.cohorts.library import cohort_names, open_cohort
 from core.training.evaluation import Evaluation
 from core.training.validation import validate_job
-from core.workspace import Workspace, typed_path
+from core.workspace import Workspace
 from pages.train_views.results import show_evaluation
 from pages.widgets import job_panel
 from pages.widgets.text import show_notes, synthetic_badge

@@ -6,11 +6,13 @@ from functools import partial
 import streamlit as st
 
 from core.cohorts.cohort import Cohort
-from core.cohorts.library import cohort_names, open_cohort
+from core.cohorts.identifiers import without_identifiers
+from core.cohorts.library import GBSG2, cohort_names, open_cohort
 from core.cohorts.selection import Filter, Sample, is_continuous, level_name, levels
 from core.cohorts.vocabulary import ENDPOINTS
 from core.workspace import Workspace
 from models.errors import UserError
+from pages.widgets.presenting import presenting
 from pages.widgets.text import literal, synthetic_badge
 
 
@@ -45,6 +47,8 @@ def pick_cohort(
         "Cohort", cohort_names(workspace), key="cohort", persist_state="session", width=220
     )
     cohort = open_cohort(workspace, name)
+    if presenting() and name != GBSG2:
+        cohort = without_identifiers(cohort)
     endpoint = limit = None
     if with_endpoint:
         endpoint = st.selectbox(

@@ -3,7 +3,9 @@
 import streamlit as st
 
 from core import jobs
+from core.reports.wording import time_left
 from core.workspace import Workspace
+from pages.widgets.presenting import discreet
 from pages.widgets.text import literal
 
 
@@ -18,9 +20,7 @@ def _watch(workspace: Workspace, key: str) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.button("Cancel", key=f"cancel {key}", on_click=jobs.cancel, args=(workspace, key))
         if (left := job.seconds_left) is not None:
-            st.caption(
-                f"About {left:.0f} s left" if left < 90 else f"About {left / 60:.0f} min left"
-            )
+            st.caption(time_left(left))
 
 
 def follow(workspace: Workspace, key: str) -> jobs.Job | None:
@@ -29,7 +29,7 @@ def follow(workspace: Workspace, key: str) -> jobs.Job | None:
     if job and job.active:
         _watch(workspace, key)
     elif job and job.state == "failed":
-        st.warning(literal(job.message))
+        st.warning(literal(discreet(job.message)))
     elif job and job.state == "cancelled":
         st.info("Cancelled.")
     return job

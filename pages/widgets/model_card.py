@@ -18,6 +18,15 @@ def evidence_badges(card: ModelCard) -> None:
         synthetic_badge()
 
 
+def show_model_heading(card: ModelCard) -> None:
+    with st.container(horizontal=True, vertical_alignment="center", gap="xxsmall"):
+        st.markdown(f"**{literal(card.title)}**", width="stretch")
+        evidence_badges(card)
+        about = {"icon": ":material/info:", "help": "How far can it be trusted?"}
+        if st.button("", key=f"card {card.task}", type="tertiary", **about):  # type: ignore[arg-type]
+            st.dialog(about["help"], width="large")(show_card)(card)
+
+
 def show_measurements(measurements: Iterable[Measurement]) -> None:
     rows = [(m.what, measurement_text(m), f"{m.n:,} {m.unit}") for m in measurements]
     table = pd.DataFrame(rows, columns=["Tested on", "Result (95% CI)", "Size"])

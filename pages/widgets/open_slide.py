@@ -1,13 +1,21 @@
-"""The slide that the user has open, which the Slide and Risk pages share."""
+"""The slide that the user has open, which the Slide, Case and Risk pages share."""
+
+from pathlib import Path
 
 import streamlit as st
 
+from core.access import may_read
 from core.analysis.records import SlideRecord, find_record
 from core.workspace import Workspace
+from pages.widgets.presenting import presenting
 
 
-def show_slide(record: SlideRecord) -> None:
-    st.switch_page("pages/slide.py", query_params={"slide": record.id})
+def address_of(record: SlideRecord) -> dict[str, str]:
+    return {"slide": record.id} | ({"present": "1"} if presenting() else {})
+
+
+def show_slide(record: SlideRecord, page: str = "slide") -> None:
+    st.switch_page(f"pages/{page}.py", query_params=address_of(record))
 
 
 def current_record(workspace: Workspace) -> SlideRecord | None:
@@ -15,8 +23,17 @@ def current_record(workspace: Workspace) -> SlideRecord | None:
     record = find_record(
         workspace, st.query_params.get("slide") or st.session_state.get("slide", "")
     )
-    if record:
-        st.session_state["slide"] = record.id
-        if "slide" not in st.query_params:
-            st.query_params["slide"] = record.id
+    if record is None or not may_read(Path(record.path)):
+        return None
+    st.session_state["slide"] = record.id
+    if "slide" not in st.query_params:
+        st.query_params["slide"] = record.id
+    return record
+
+
+def required_record(workspace: Workspace) -> SlideRecord:
+    if (record := current_record(workspace)) is None:
+        st.title("No slide is open")
+        st.page_link("pages/cases.py", label="Choose a slide", icon=":material/folder_open:")
+        st.stop()
     return record

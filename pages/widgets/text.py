@@ -1,12 +1,14 @@
 """Text on a page: the user's own stays literal, and a mistake is explained in place."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import streamlit as st
 
 from models.errors import UserError
+from pages.widgets.presenting import discreet
 
 
 def literal(text: object) -> str:
@@ -17,13 +19,23 @@ def literal(text: object) -> str:
 
 
 @contextmanager
-def explained() -> Iterator[None]:
+def explained(names_nobody: bool = False) -> Iterator[None]:
     try:
         yield
     except UserError as error:
-        st.warning(literal(error))
+        st.warning(literal(error if names_nobody else discreet(error)))
     except OSError as error:
         st.error(literal(f"A file could not be read or written: {error.strerror}."))
+
+
+def guarded(change: Callable[..., object], *arguments: Any, **named: Any) -> Callable[[], None]:
+    """As a widget's callback, which runs before the page and so outside its `explained`."""
+
+    def call() -> None:
+        with explained():
+            change(*arguments, **named)
+
+    return call
 
 
 def show_notes(notes: Iterable[str]) -> None:

@@ -6,9 +6,11 @@ import torch
 
 from benchmarks.plain import PlainLoop
 from core.analysis.analyse import analyse_slide
+from core.analysis.regions import Corrections
 from core.analysis.scoring import score
 from core.slides.slide import Slide
-from models.runtime import OpenVinoRunner, TorchRunner
+from models.openvino_runner import OpenVinoRunner
+from models.torch_runner import TorchRunner
 from tests.analysis.test_scoring import BIOPSY_TUMOUR
 
 
@@ -23,9 +25,7 @@ def tile_values(analysis):
 
 
 def forward(plain, slide, corners, side):
-    return np.concatenate(
-        [plain.forward(slide.read(x, y, side / 512, 512, 512)[None]) for x, y in corners]
-    )
+    return np.concatenate([plain.forward(slide.tile(x, y, side, 512)[None]) for x, y in corners])
 
 
 def test_float32_tiles_equal_a_plain_forward_pass(biopsy, biopsy_analysis, plain):
@@ -51,7 +51,7 @@ def test_bf16_stays_close(biopsy, biopsy_analysis, real_models, compiled_models)
     if "bf16" not in fast.about.device:
         pytest.skip("This hardware has no bf16")
     assert np.abs(tile_values(fast) - tile_values(biopsy_analysis)).mean(axis=0).max() < 0.015
-    for regions in ([], [BIOPSY_TUMOUR]):
+    for regions in (Corrections(), Corrections(regions=[BIOPSY_TUMOUR])):
         assert score(fast, regions).scores == pytest.approx(
             score(biopsy_analysis, regions).scores, abs=0.01
         )

@@ -2,10 +2,10 @@ import shutil
 
 import pytest
 
-from core.analysis import analyse
+from core.analysis import results
 from core.analysis.active_models import active_models
-from core.analysis.analyse import stored_or_analysed
 from core.analysis.records import add_slide, add_upload, load_record, open_slide
+from core.analysis.results import stored_or_analysed
 from core.analysis.slide_scores import edit_regions
 from core.cohorts.cohort import save_cohort
 from core.cohorts.library import open_cohort
@@ -28,7 +28,7 @@ def test_a_moved_slide_keeps_its_result(workspace, analysed, tmp_path, monkeypat
     (tmp_path / "p1.tiff").rename(tmp_path / "moved.tiff")
     with pytest.raises(UserError, match="no longer in"):
         open_slide(analysed)
-    monkeypatch.delattr(analyse, "analyse_slide")
+    monkeypatch.delattr(results, "analyse_slide")
     moved = add_slide(workspace, tmp_path / "moved.tiff")
     assert stored_or_analysed(workspace, moved, active_models(workspace, False)).maps.logits
 

@@ -1,8 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from core.analysis.maps import Maps, sigmoid
-from core.analysis.regions import Region
+from core.analysis.regions import Corrections, Region
 from core.analysis.scoring import score
 from core.analysis.stored import Analysis, Provenance
 from core.reports.geojson import read_regions, write_regions
@@ -29,8 +31,8 @@ def strip(real_models):
         logits = {"tumour": tumour_logits, "mes_epi": block_repeat(MES_LOGITS, 8)}
         cards = {task: model.card for task, model in real_models.items()}
         about = Provenance(grid=grid, mask_downsample=16, models=cards, digests={}, seconds=0)
-        maps = Maps(grid, np.ones(grid.cell_shape), np.zeros(grid.tile_shape, bool), logits)
-        return Analysis(about, Tissue(np.ones((32, 192), bool), 16), maps)
+        tissue = Tissue(np.ones((32, 192), bool), 16, np.zeros((32, 192), bool))
+        return Analysis(about, tissue, replace(Maps.unread(grid, tissue), logits=logits))
 
     return build
 
@@ -53,7 +55,7 @@ def test_too_little_tumour_gives_a_reason_and_no_score(strip):
 
 def test_drawn_regions_add_and_remove_tiles(strip):
     regions = [box("tumour", 0, 0, 2900, 512), box("exclude", 600, 100, 700, 200)]
-    result = score(strip(0), regions)
+    result = score(strip(0), Corrections(regions=regions))
     assert result.edited
     assert result.scores["mes_epi"] == pytest.approx(sigmoid(np.delete(MES_LOGITS, 1)).mean())
 
@@ -65,14 +67,16 @@ def test_a_window_is_centred_on_its_cell(strip):
 
 
 def test_the_biopsy_is_scored_once_its_tumour_is_drawn(biopsy_analysis):
-    result = score(biopsy_analysis, [BIOPSY_TUMOUR])
+    result = score(biopsy_analysis, Corrections(regions=[BIOPSY_TUMOUR]))
     assert result.status == "scored"
     assert result.tumour_mm2 > 0.38
 
 
 def test_drawing_on_glass_makes_no_tumour(biopsy_analysis):
     assert (
-        score(biopsy_analysis, [box("tumour", 8000, 11000, 24000, 16000)]).tumour_mm2
+        score(
+            biopsy_analysis, Corrections(regions=[box("tumour", 8000, 11000, 24000, 16000)])
+        ).tumour_mm2
         == score(biopsy_analysis).tumour_mm2
     )
 

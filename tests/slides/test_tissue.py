@@ -7,10 +7,14 @@ from PIL import Image
 from core.slides.grid import Grid
 from core.slides.slide import Slide
 from core.slides.stain import why_not_he
-from core.slides.tissue import Tissue, find_tissue, tissue_mask
+from core.slides.tissue import find_tissue, tissue_and_ink
 
 # The thumbnails show whole slides about 25 mm across.
 THUMBNAIL_MPP = 25
+
+
+def tissue_mask(pixels, mpp):
+    return tissue_and_ink(pixels, mpp)[0]
 
 
 def picture(path):
@@ -64,7 +68,7 @@ def test_all_glass(glass):
 
 
 def test_the_biopsy_keeps_its_core_and_loses_its_scratches(biopsy):
-    mask, factor = find_tissue(Slide.open(biopsy))
+    mask, factor, _ = find_tissue(Slide.open(biopsy))
 
     def share(x0, y0, x1, y1):
         return mask[y0 // factor : y1 // factor, x0 // factor : x1 // factor].mean()
@@ -83,7 +87,5 @@ def test_cells_hold_exactly_the_masks_area(width, height, mpp, factor):
     grid = Grid(width, height, mpp)
     mask = np.random.default_rng(0).random((-(-height // factor), -(-width // factor))) < 0.5
     exact = mask.repeat(factor, 0)[:height].sum(0).repeat(factor)[:width].sum()
-    assert grid.tissue_share(Tissue(mask, factor)).sum() * grid.cell**2 == pytest.approx(
-        exact, rel=1e-4, abs=1
-    )
+    assert grid.share(mask, factor).sum() * grid.cell**2 == pytest.approx(exact, rel=1e-4, abs=1)
     assert grid.scanned_share().sum() * grid.cell**2 == pytest.approx(width * height)

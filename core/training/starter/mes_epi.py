@@ -13,8 +13,9 @@ from core.molecular.scores import direction_score
 from core.slides.grid import TILE_MICRONS, Grid
 from core.slides.slide import Slide
 from core.training.augment import rescan, restain
-from core.training.heads import fit_rank_head
+from core.training.heads import fit_rank_head, ranked_head
 from core.training.metrics import correlation, residuals, with_interval
+from core.training.starter.steadiness import steadied
 from models.card import Measurement
 from models.registry import Head, TrunkWeights
 from models.runtime import GRID, runner_for
@@ -49,7 +50,7 @@ def load_spots(folder: Path, trunk: TrunkWeights) -> Spots:
     return Spots(*(np.concatenate(column) for column in zip(*sections, strict=True)))
 
 
-def fit_mes_epi(spots: Spots) -> Head:
+def fit_mes_epi(spots: Spots, changes: np.ndarray) -> Head:
     """Depth tracks cellularity and would be learnt in place of EMT, so it is removed first."""
     target = np.empty(len(spots.emt))
     for section in set(spots.section):
@@ -61,16 +62,17 @@ def fit_mes_epi(spots: Spots) -> Head:
     rows = np.concatenate([spots.features, unchanged], axis=1)
     targets = np.zeros(rows.shape[:2])
     targets[:, :VIEWS] = target[:, None]
-    return fit_rank_head(
+    head = fit_rank_head(
         np.concatenate(rows), targets.ravel(), spots.block.repeat(rows.shape[1]), views
     )
+    return ranked_head(steadied(head.weight, views, changes), views)
 
 
-def on_held_out_patients(spots: Spots, tumour: Head) -> list[Measurement]:
+def on_held_out_patients(spots: Spots, changes: np.ndarray, tumour: Head) -> list[Measurement]:
     measurements = []
     for trained, tested in (("C", "B"), ("B", "C")):
         held_out = spots.of_patient(tested)
-        predicted = fit_mes_epi(spots.of_patient(trained))(held_out.features[:, 0])
+        predicted = fit_mes_epi(spots.of_patient(trained), changes)(held_out.features[:, 0])
         tumour_logit = tumour(held_out.features[:, 0])
         depth = held_out.log_depth
         for what, values, fixed, chance in (
@@ -120,12 +122,12 @@ def _features(slide: Slide, centres: np.ndarray, trunk: TrunkWeights) -> np.ndar
 
     def views(centre: np.ndarray) -> np.ndarray:
         rng = np.random.default_rng(centre)
-        tile = slide.read(centre[0] - side / 2, centre[1] - side / 2, side / pixels, pixels, pixels)
+        tile = slide.tile(centre[0] - side / 2, centre[1] - side / 2, side, pixels)
         turned = [np.ascontiguousarray(np.rot90(tile, turns)) for turns in range(4)]
         tiles = np.stack([tile, *(rescan(restain(view, rng, 0.7), rng) for view in turned)])
         grids = runner(tiles)
         # Half a tile on, the same tissue lies at a border in one grid and inside the other.
-        beside = runner(slide.read(centre[0], centre[1], side / pixels, pixels, pixels)[None])[0]
+        beside = runner(slide.tile(centre[0], centre[1], side, pixels)[None])[0]
         moved = grids[0, GRID // 2 :, GRID // 2 :] - beside[: GRID // 2, : GRID // 2]
         borders = [moved[0, 1:-1], moved[-1, 1:-1], moved[1:-1, 0], moved[1:-1, -1]]
         rounding = ROUNDING_WEIGHT * (grids[0] - exact(tile[None])[0]).mean(axis=(0, 1))

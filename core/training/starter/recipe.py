@@ -5,6 +5,7 @@ from pathlib import Path
 from core.progress import Progress, part_of
 from core.training.starter import mes_epi, tumour_checks
 from core.training.starter.fields import load_tumour_data
+from core.training.starter.steadiness import paraffin_changes
 from core.training.starter.tumour import TRUNK, train_tumour
 from models.card import Measurement, ModelCard
 from models.registry import Head, Model, TrunkWeights
@@ -31,13 +32,13 @@ def describe_starters(
         *tumour_checks.on_other_slides(folder, *trial, "sites A2 and OL held out"),
         *tumour_checks.on_other_slides(folder, *final, "the shipped weights"),
     ]
-    spots = mes_epi.load_spots(folder, trunk)
+    spots, changes = mes_epi.load_spots(folder, trunk), paraffin_changes(folder, trunk)
     return [
         Model(_tumour_card(tumour_results), trunk, tumour),
         Model(
-            _mes_epi_card(mes_epi.on_held_out_patients(spots, tumour)),
+            _mes_epi_card(mes_epi.on_held_out_patients(spots, changes, tumour)),
             trunk,
-            mes_epi.fit_mes_epi(spots),
+            mes_epi.fit_mes_epi(spots, changes),
         ),
     ]
 
@@ -94,7 +95,10 @@ def _mes_epi_card(performance: list[Measurement]) -> ModelCard:
             "The EMT score (Mak et al. 2016) of 100-micron spots on five frozen sections from two "
             "HER2-positive, ER-negative patients."
         ),
-        credit="Data: her2st (Andersson et al. 2021, CC BY 4.0).",
+        credit=(
+            "Data: her2st (Andersson et al. 2021, CC BY 4.0), "
+            "BreakHis (Spanhol et al. 2016, CC BY 4.0)."
+        ),
         licence=_LICENCE,
         performance=tuple(performance),
         limits=(
@@ -103,7 +107,7 @@ def _mes_epi_card(performance: list[Measurement]) -> ModelCard:
             "It was never tested on paraffin sections or on ER-positive disease.",
             "Intervals resample blocks of spots within one patient, so they say nothing of how "
             "patients differ.",
-            "Five designs of head were scored on these same patients, across four trunks, so the "
+            "Six designs of head were scored on these same patients, across four trunks, so the "
             "figures are optimistic. The first design reached only r = 0.24 on patient B.",
             "Its level on a paraffin slide is arbitrary: two designs that tested alike gave one "
             "biopsy means of 0.84 and 0.32. Compare places within a slide, never two slides.",

@@ -1,21 +1,27 @@
 """Mounts the viewer, and stores what is drawn in it."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import streamlit as st
 
+from core.analysis.heterogeneity import Field
 from core.analysis.layers import LEVELS
 from core.analysis.records import SlideRecord
 from core.analysis.regions import Region
+from core.analysis.results import result_key
 from core.analysis.slide_scores import edit_regions
-from core.analysis.stored import load_analysis
-from core.reports.palette import scale_of
+from core.cases.worklist import Entry
+from core.reports.palette import QUALITY_COLOURS, REGION_COLOURS, scale_of
 from core.slides.deepzoom import OVERLAP, TILE_SIZE
+from core.slides.grid import Grid
 from core.slides.slide import Slide
+from core.slides.tissue import mask_downsample
 from core.workspace import Workspace
 from models.card import ModelCard
+from pages.widgets.text import explained
 
 _PARTS = {
     part: Path(__file__).with_name(f"viewer.{part}").read_text("utf-8")
@@ -24,15 +30,21 @@ _PARTS = {
 
 
 def show_viewer(
-    workspace: Workspace, record: SlideRecord, slide: Slide, analysis: Path | None
+    workspace: Workspace,
+    record: SlideRecord,
+    slide: Slide,
+    entry: Entry,
+    galleries: Mapping[str, list[Field]],
 ) -> None:
     key = f"viewer-{record.id}"
 
     def store_edit() -> None:
         if edit := st.session_state[key].get("edit"):
             changes = {side: [Region(**region) for region in edit[side]] for side in edit}
-            edit_regions(workspace, record.id, changes.get("add", ()), changes.get("remove", ()))
+            with explained():
+                edit_regions(workspace, record.id, **changes)
 
+    live = entry.state in ("queued", "running")
     data = {
         "id": record.id,
         "width": slide.width,
@@ -41,24 +53,26 @@ def show_viewer(
         "tileSize": TILE_SIZE,
         "overlap": OVERLAP,
         "synthetic": slide.synthetic,
+        "colours": {"quality": QUALITY_COLOURS, "regions": REGION_COLOURS},
         "regions": [region.model_dump() for region in record.regions],
-        "maps": _maps(record, analysis) if analysis else None,
+        "galleries": galleries,
+        "maps": _maps(record, slide, entry) if slide.mpp and (entry.result or live) else None,
     }
     # OpenSeadragon listens on the document, which cannot see into a shadow root.
     viewer = st.components.v2.component("viewer", **_PARTS, isolate_styles=False)
     viewer(key=key, data=data, on_edit_change=store_edit)
 
 
-def _maps(record: SlideRecord, path: Path) -> dict[str, Any]:
-    about = load_analysis(path).about
+def _maps(record: SlideRecord, slide: Slide, entry: Entry) -> dict[str, Any]:
+    grid, tasks = Grid.over(slide), entry.result.models if entry.result else entry.models
     return {
-        "url": f"/slides/{record.id}/maps/{path.stem}",
-        "cell": about.grid.cell,
-        "shape": about.grid.cell_shape,
-        "maskPixel": about.mask_downsample,
-        "layers": {
-            task: _layer(card, plane) for plane, (task, card) in enumerate(about.models.items(), 1)
-        },
+        "url": f"/slides/{record.id}/maps/{result_key(record, entry.models)}",
+        "live": entry.result is None,
+        "threshold": record.tumour_threshold,
+        "cell": grid.cell,
+        "shape": grid.cell_shape,
+        "maskPixel": mask_downsample(slide),
+        "layers": {t: _layer(entry.models[t].card, plane) for plane, t in enumerate(tasks, 1)},
     }
 
 

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 
 from starlette.requests import Request
@@ -11,35 +11,28 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from core.analysis.layers import cell_bytes, tissue_png
-from core.analysis.practice import practice_slide
-from core.analysis.records import SlideRecord, load_record, open_slide
-from core.analysis.stored import Analysis, load_analysis
-from core.slides.deepzoom import thumbnail_jpeg, tile_jpeg
+from core.analysis.records import load_record, open_slide
+from core.analysis.results import analysis_so_far
+from core.analysis.thumbnails import thumbnail
+from core.cases.practice import practice_slide
+from core.slides.deepzoom import field_jpeg, thumbnail_jpeg, tile_jpeg
+from core.slides.grid import Grid
 from core.slides.slide import Slide
 from core.workspace import Workspace
 from models.errors import UserError
 
-_thumbnails: dict[str, tuple[Path, int]] = {}
-
-
-def thumbnail_url(path: Path) -> str:
-    return f"/thumbnails/{_token(path, path.stat().st_mtime_ns)}.jpg"
+_thumbnails: dict[str, tuple[Path, tuple[int, int]]] = {}
 
 
 @cache
-def _token(path: Path, modified: int) -> str:
+def thumbnail_url(path: Path, version: tuple[int, int]) -> str:
     token = secrets.token_hex(16)
-    _thumbnails[token] = (path, modified)
-    return token
-
-
-@lru_cache(maxsize=512)
-def _thumbnail_of(path: Path, modified: int) -> bytes:
-    return thumbnail_jpeg(Slide.open(path))
+    _thumbnails[token] = (path, version)
+    return f"/thumbnails/{token}.jpg"
 
 
 def _thumbnail(workspace: Workspace, token: str) -> bytes | None:
-    return _thumbnail_of(*_thumbnails[token]) if token in _thumbnails else None
+    return thumbnail(workspace, *_thumbnails[token]) if token in _thumbnails else None
 
 
 def _practice(workspace: Workspace) -> bytes:
@@ -50,20 +43,19 @@ def _tile(workspace: Workspace, slide: str, level: int, column: int, row: int) -
     return tile_jpeg(open_slide(load_record(workspace, slide)), level, column, row)
 
 
+def _field(workspace: Workspace, slide: str, x: int, y: int) -> bytes | None:
+    opened = open_slide(load_record(workspace, slide))
+    inside = x < opened.width and y < opened.height
+    return field_jpeg(opened, x, y, Grid.over(opened).tile) if inside else None
+
+
 def _cells(workspace: Workspace, slide: str, key: str) -> bytes:
     record = load_record(workspace, slide)
-    return cell_bytes(_analysis(workspace, record, key), record.regions)
+    return cell_bytes(analysis_so_far(workspace, record, key), record)
 
 
 def _tissue(workspace: Workspace, slide: str, key: str) -> bytes:
-    return tissue_png(_analysis(workspace, load_record(workspace, slide), key))
-
-
-def _analysis(workspace: Workspace, record: SlideRecord, key: str) -> Analysis:
-    path = workspace.slides / record.id / f"{key}.npz"
-    if not (key.isalnum() and path.exists()):
-        raise UserError("There is no such analysis.")
-    return load_analysis(path)
+    return tissue_png(analysis_so_far(workspace, load_record(workspace, slide), key))
 
 
 def _route(path: str, produce: Callable[..., bytes | None], media_type: str) -> Route:
@@ -83,6 +75,7 @@ def _route(path: str, produce: Callable[..., bytes | None], media_type: str) -> 
 
 ROUTES = [
     _route("/slides/{slide}/tiles/{level:int}/{column:int}_{row:int}.jpg", _tile, "image/jpeg"),
+    _route("/slides/{slide}/fields/{x:int}_{y:int}.jpg", _field, "image/jpeg"),
     _route("/slides/{slide}/maps/{key}/cells", _cells, "application/octet-stream"),
     _route("/slides/{slide}/maps/{key}/tissue.png", _tissue, "image/png"),
     _route("/thumbnails/{token}.jpg", _thumbnail, "image/jpeg"),

@@ -2,11 +2,17 @@
 
 export class Maps {
   static async load(about) {
-    const tissue = new Image();
-    tissue.src = `${about.url}/tissue.png`;
-    const [reply] = await Promise.all([fetch(`${about.url}/cells`), tissue.decode()]);
-    if (!reply.ok) throw new Error(reply.statusText);
-    return new Maps(about, new Uint8Array(await reply.arrayBuffer()), tissue);
+    const fetched = async (name) => {
+      const reply = await fetch(`${about.url}/${name}`);
+      if (!reply.ok) throw new Error(reply.statusText);
+      return reply;
+    };
+    // The mask does not change while the maps fill in.
+    const cells = await fetched("cells");
+    const tissue = about.tissue ?? (await createImageBitmap(await (await fetched("tissue.png")).blob()));
+    const maps = new Maps(about, new Uint8Array(await cells.arrayBuffer()), tissue);
+    about.tissue = tissue;
+    return maps;
   }
 
   constructor(about, bytes, tissue) {

@@ -1,6 +1,5 @@
 // Drawing and erasing regions. Points are level-0 pixels.
 
-const COLOURS = { tumour: "#e8007d", exclude: "#1c2733" };
 const MIN_SCREEN_PIXELS = 8;
 
 function outline({ points, holes = [] }) {
@@ -12,20 +11,30 @@ function outline({ points, holes = [] }) {
   return path;
 }
 
+export function strokeOnWhite(context, path, colour, scale) {
+  for (const [strokeStyle, width] of [["#fff", 5], [colour, 2.5]]) {
+    Object.assign(context, { strokeStyle, lineWidth: width / scale, lineJoin: "round" }).stroke(path);
+  }
+}
+
 export class Regions {
   list = [];
-  tool = null;
   sketch = null;
 
   constructor(view) {
+    this.view = view;
+  }
+
+  listen(pane) {
+    const { view } = this;
     const at = (event) => {
-      const { x, y } = view.toSlide(event.position);
+      const { x, y } = pane.toSlide(event.position);
       return [Math.round(x), Math.round(y)];
     };
-    view.osd.addHandler("canvas-press", (event) => {
-      if (this.tool in COLOURS) this.sketch = { kind: this.tool, points: [at(event)] };
+    pane.osd.addHandler("canvas-press", (event) => {
+      if (view.tool in view.data.colours.regions) this.sketch = { kind: view.tool, points: [at(event)] };
     });
-    view.osd.addHandler("canvas-drag", (event) => {
+    pane.osd.addHandler("canvas-drag", (event) => {
       if (!this.sketch) return;
       event.preventDefaultAction = true;
       const [[x0, y0]] = this.sketch.points;
@@ -34,13 +43,13 @@ export class Regions {
       else this.sketch.points.push([x, y]);
       view.draw();
     });
-    view.osd.addHandler("canvas-release", () => {
+    pane.osd.addHandler("canvas-release", () => {
       const sketch = this.sketch;
       if (!sketch) return;
       this.sketch = null;
       const spans = [0, 1].map((axis) => {
         const values = sketch.points.map((point) => point[axis]);
-        return (Math.max(...values) - Math.min(...values)) * view.scale;
+        return (Math.max(...values) - Math.min(...values)) * pane.scale;
       });
       if (sketch.points.length > 2 && Math.min(...spans) > MIN_SCREEN_PIXELS) {
         this.list.push(sketch);
@@ -49,8 +58,8 @@ export class Regions {
       }
       view.draw();
     });
-    view.osd.addHandler("canvas-click", (event) => {
-      if (this.tool !== "erase" || !event.quick) return;
+    pane.osd.addHandler("canvas-click", (event) => {
+      if (view.tool !== "erase" || !event.quick) return;
       const probe = new OffscreenCanvas(1, 1).getContext("2d");
       const hit = this.list.findLast((region) => probe.isPointInPath(outline(region), ...at(event)));
       if (!hit) return;
@@ -61,17 +70,13 @@ export class Regions {
   }
 
   draw(context, scale) {
-    context.lineJoin = "round";
     for (const region of this.sketch ? [...this.list, this.sketch] : this.list) {
       const path = outline(region);
       if (region.kind === "exclude") {
         context.fillStyle = "rgb(28 39 51 / 35%)";
         context.fill(path, "evenodd");
       }
-      for (const [colour, width] of [["#fff", 5], [COLOURS[region.kind], 2.5]]) {
-        Object.assign(context, { strokeStyle: colour, lineWidth: width / scale });
-        context.stroke(path);
-      }
+      strokeOnWhite(context, path, this.view.data.colours.regions[region.kind], scale);
     }
   }
 }

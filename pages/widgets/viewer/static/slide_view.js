@@ -1,49 +1,40 @@
-// The slide, its overlay and their controls. Nothing here but a drawn region reaches the server.
+// The viewer's state and controls. Nothing here but a drawn region reaches the server.
 
+import { Gallery } from "./gallery.js";
+import { listenForKeys } from "./keys.js";
+import { linkTo, savedState } from "./link.js";
 import { Maps } from "./maps.js";
+import { Pane } from "./pane.js";
 import { Regions } from "./regions.js";
-
-await new Promise((onload, onerror) => {
-  const src = "/viewer/vendor/openseadragon.min.js";
-  document.head.append(Object.assign(document.createElement("script"), { src, onload, onerror }));
-});
+import { Ruler } from "./ruler.js";
+import { saveView } from "./snapshot.js";
 
 // By convention a 10x objective gives one micron to a pixel.
 const POWER_AT_ONE_MICRON = 10;
-const LAYERS = ["none", "tissue", "tumour", "mes_epi", "er_activity", "other"];
+const LIVE_MILLISECONDS = 600;
 
 export class SlideView {
+  panes = [];
+  tool = null;
+
   constructor(root, data) {
-    this.root = root;
-    this.data = data;
-    this.state = { layer: "tumour", opacity: 0.55, tumourOnly: false, ...JSON.parse(sessionStorage.getItem(data.id)) };
-    this.osd = OpenSeadragon({
-      element: this.part("slide"),
-      tileSources: {
-        width: data.width,
-        height: data.height,
-        tileSize: data.tileSize,
-        tileOverlap: data.overlap,
-        minLevel: Math.min(8, Math.ceil(Math.log2(Math.max(data.width, data.height)))),
-        getTileUrl: (level, x, y) => `/slides/${data.id}/tiles/${level}/${x}_${y}.jpg`,
-      },
-      drawer: "canvas",
-      showNavigationControl: false,
-      showNavigator: true,
-      navigatorSizeRatio: 0.16,
-      navigatorAutoFade: false,
-      navigatorBackground: "#fff",
-      navigatorDisplayRegionColor: "#0b6e75",
-      animationTime: 0.35,
-      zoomPerScroll: 1.5,
-      maxZoomPixelRatio: 3,
-      preserveImageSizeOnResize: false,
-      gestureSettingsMouse: { clickToZoom: false, dblClickToZoom: true },
-    });
-    this.overlay = Object.assign(document.createElement("canvas"), { className: "erl-overlay" });
-    this.osd.canvas.append(this.overlay);
+    Object.assign(this, { root, data, closing: new AbortController() });
+    this.state = { layer: "tumour", second: null, opacity: 0.55, tumourOnly: false, ...savedState(data.id) };
     this.regions = new Regions(this);
-    this.listen();
+    this.ruler = new Ruler(this);
+    this.gallery = new Gallery(this);
+    this.addPane("layer");
+    this.each("layer", (button, layer) => (button.onclick = () => this.change({ layer })));
+    this.each("tool", (button, tool) => (button.onclick = () => this.chooseTool(tool === this.tool ? null : tool)));
+    this.each("power", (button, power) => (button.onclick = () => this.zoomTo(Number(power))));
+    this.each("action", (button, action) => (button.onclick = () => this[action]()));
+    this.part("opacity").oninput = ({ target }) => this.change({ opacity: Number(target.value) });
+    this.part("tumour-only").onchange = ({ target }) => this.change({ tumourOnly: target.checked });
+    listenForKeys(this);
+  }
+
+  get osd() {
+    return this.panes[0].osd;
   }
 
   part(name) {
@@ -54,78 +45,92 @@ export class SlideView {
     this.root.querySelectorAll(`[data-${attribute}]`).forEach((button) => visit(button, button.dataset[attribute]));
   }
 
-  listen() {
-    const { osd } = this;
-    osd.addHandler("open", () => {
-      if (this.state.bounds) osd.viewport.fitBounds(new OpenSeadragon.Rect(...this.state.bounds), true);
-    });
-    osd.addHandler("update-viewport", () => this.draw());
-    osd.addHandler("animation-finish", () => {
-      const { x, y, width, height } = osd.viewport.getBounds();
-      this.change({ bounds: [x, y, width, height] });
-    });
-    osd.addHandler("tile-drawn", () => (this.root.dataset.drawn = true));
-    osd.addHandler("tile-load-failed", () => this.fail("Part of the slide could not be loaded."));
-    osd.addHandler("canvas-key", (event) => {
-      const { key } = event.originalEvent;
-      // OpenSeadragon's own rotation and flip would leave the overlay behind.
-      if (/^[rf]$/i.test(key)) event.preventDefaultAction = true;
-      if (key === "Escape") this.chooseTool(null);
-      if (LAYERS[key - 1]) this.change({ layer: LAYERS[key - 1] });
-    });
-    osd.canvas.addEventListener("pointermove", ({ offsetX, offsetY }) => this.showValue(this.toSlide({ x: offsetX, y: offsetY })));
-    osd.canvas.addEventListener("pointerleave", () => this.showValue(null));
-    this.each("layer", (button, layer) => (button.onclick = () => this.change({ layer })));
-    this.each("tool", (button, tool) => (button.onclick = () => this.chooseTool(tool === this.regions.tool ? null : tool)));
-    this.each("power", (button, power) => (button.onclick = () => this.zoomTo(Number(power))));
-    this.part("opacity").oninput = ({ target }) => this.change({ opacity: Number(target.value) });
-    this.part("tumour-only").onchange = ({ target }) => this.change({ tumourOnly: target.checked });
-    this.part("full-screen").onclick = () => (document.fullscreenElement ? document.exitFullscreen() : this.root.requestFullscreen());
+  addPane(setting) {
+    const pane = new Pane(this, setting);
+    const { osd } = pane;
+    this.panes.push(pane);
+    this.regions.listen(pane);
+    this.ruler.listen(pane);
+    osd.addHandler("open", () => this.restore());
+    osd.addHandler("animation-finish", () => this.remember());
+    for (const move of ["pan", "zoom"]) osd.addHandler(move, ({ immediately }) => this.follow(pane, immediately));
+  }
+
+  follow(leader, immediately) {
+    if (this.following || !this.panes.every((pane) => pane.isOpen)) return;
+    this.following = true;
+    const { viewport } = leader.osd;
+    for (const { osd } of this.panes.filter((pane) => pane !== leader)) {
+      osd.viewport.zoomTo(viewport.getZoom(), null, immediately).panTo(viewport.getCenter(), immediately);
+    }
+    this.following = false;
+  }
+
+  // As the centre and the magnification, which mean the same in a window of any size.
+  remember() {
+    if (!this.panes[0].isOpen) return;
+    const { viewport } = this.osd;
+    const { x, y } = viewport.viewportToImageCoordinates(viewport.getCenter());
+    const fitted = Math.abs(viewport.getZoom() / viewport.getHomeZoom() - 1) < 0.001;
+    this.change({ place: fitted ? null : [x, y, viewport.viewportToImageZoom(viewport.getZoom())] });
+  }
+
+  restore() {
+    this.following = true;
+    for (const { osd } of this.panes.filter((pane) => pane.isOpen)) {
+      const { viewport } = osd;
+      osd.forceResize();
+      viewport.resize(new OpenSeadragon.Point(osd.container.clientWidth, osd.container.clientHeight), true);
+      const [x, y, scale] = this.state.place ?? [];
+      if (scale) viewport.zoomTo(viewport.imageToViewportZoom(scale), null, true).panTo(viewport.imageToViewportCoordinates(x, y), true);
+      else viewport.goHome(true);
+    }
+    this.following = false;
   }
 
   async update(data, send) {
     Object.assign(this, { data, send });
     this.regions.list = [...data.regions];
-    const version = (this.version = JSON.stringify([data.maps?.url, data.regions]));
-    if (version !== this.loaded) {
-      const maps = data.maps && (await Maps.load(data.maps).catch(() => this.fail("The maps could not be loaded.")));
-      if (version !== this.version) return;
-      Object.assign(this, { maps, loaded: version });
-    }
+    this.gallery.show(data.galleries);
     this.change({});
+    const version = JSON.stringify([data.maps?.url, data.maps?.live, data.maps?.threshold, data.regions]);
+    if (version === this.version) return;
+    this.version = version;
+    do {
+      const maps = data.maps && (await Maps.load(data.maps).catch(() => null));
+      if (version !== this.version) return;
+      if (data.maps && !maps && !data.maps.live) this.fail("The maps could not be loaded.");
+      if (maps || !data.maps?.live) this.maps = maps;
+      this.root.dataset.maps = this.maps ? (data.maps.live ? "filling" : "complete") : "none";
+      this.change({});
+    } while (data.maps?.live && (await new Promise((wake) => setTimeout(wake, LIVE_MILLISECONDS, true))));
   }
 
   destroy() {
-    if (!this.osd.isDestroyed()) this.osd.destroy();
+    this.version = null;
+    this.closing.abort();
+    this.panes.forEach((pane) => pane.destroy());
   }
 
   change(settings) {
     sessionStorage.setItem(this.data.id, JSON.stringify(Object.assign(this.state, settings)));
+    if (this.state.second && this.panes.length === 1) this.addPane("second");
+    if (!this.state.second && this.panes.length === 2) {
+      this.panes.pop().destroy();
+      this.restore();
+    }
     this.showControls();
     this.draw();
   }
 
+  draw() {
+    this.panes.forEach((pane) => pane.draw());
+  }
+
   chooseTool(tool) {
-    Object.assign(this.regions, { tool, sketch: null });
+    this.tool = tool;
+    this.regions.sketch = this.ruler.ends = null;
     this.change({});
-  }
-
-  fail(what) {
-    this.failure = `${what} Check that ERLens is running and the file is in place, then refresh.`;
-    this.showControls();
-  }
-
-  // Screen pixels to a level-0 pixel.
-  get scale() {
-    return this.osd.viewport.viewportToImageZoom(this.osd.viewport.getZoom(true));
-  }
-
-  get layer() {
-    return this.maps ? this.state.layer : "none";
-  }
-
-  toSlide({ x, y }) {
-    return this.osd.viewport.viewerElementToImageCoordinates(new OpenSeadragon.Point(x, y));
   }
 
   zoomTo(power) {
@@ -134,84 +139,77 @@ export class SlideView {
     else viewport.goHome();
   }
 
-  draw() {
-    if (!this.osd.world.getItemCount()) return;
-    const { overlay, scale } = this;
-    const density = window.devicePixelRatio;
-    overlay.width = Math.round(overlay.clientWidth * density);
-    overlay.height = Math.round(overlay.clientHeight * density);
-    const context = overlay.getContext("2d");
-    const corner = this.osd.viewport.imageToViewerElementCoordinates(new OpenSeadragon.Point(0, 0));
-    context.setTransform(scale * density, 0, 0, scale * density, corner.x * density, corner.y * density);
-    const layer = this.maps?.picture(this.layer, this.state.tumourOnly);
-    if (layer) this.drawLayer(context, ...layer);
-    this.regions.draw(context, scale);
-    this.showScale(scale);
+  sideBySide() {
+    this.remember();
+    this.change({ second: this.state.second ? null : "none" });
   }
 
-  drawLayer(context, picture, pixel) {
-    context.save();
-    context.rect(0, 0, this.data.width, this.data.height);
-    context.clip();
-    Object.assign(context, { globalAlpha: this.state.opacity, imageSmoothingEnabled: pixel * this.scale < 1 });
-    // Only the part in view: the whole picture at 40x is too large for a canvas to place exactly.
-    const from = this.toSlide({ x: 0, y: 0 });
-    const to = this.toSlide({ x: this.overlay.clientWidth, y: this.overlay.clientHeight });
-    const [x, y] = [from.x, from.y].map((edge) => Math.max(0, Math.floor(edge / pixel)));
-    const part = [x, y, Math.ceil(to.x / pixel) - x, Math.ceil(to.y / pixel) - y];
-    context.drawImage(picture, ...part, ...part.map((length) => length * pixel));
-    context.restore();
+  fullScreen() {
+    if (document.fullscreenElement) document.exitFullscreen();
+    else this.root.requestFullscreen();
   }
 
-  showScale(scale) {
-    const { mpp } = this.data;
-    this.part("scale").hidden = !mpp;
-    const power = (POWER_AT_ONE_MICRON * scale) / mpp;
-    this.part("magnification").textContent = mpp ? `${power.toFixed(power < 9.95 ? 1 : 0)}×` : "";
-    if (!mpp) return;
-    const most = (150 * mpp) / scale;
-    const decade = 10 ** Math.floor(Math.log10(most));
-    const microns = decade * [5, 2, 1].find((step) => step * decade <= most);
-    const [text, bar] = this.part("scale").children;
-    text.textContent = microns >= 1000 ? `${microns / 1000} mm` : `${microns} µm`;
-    bar.style.width = `${(microns * scale) / mpp}px`;
+  saveView() {
+    saveView(this.panes, this.data.synthetic);
   }
 
-  showValue(point) {
-    const known = point && this.maps?.layers[this.layer];
-    const value = known ? this.maps.valueAt(this.layer, point, this.state.tumourOnly) : null;
-    this.part("value").textContent = value?.toFixed(2) ?? "";
-    this.part("needle").hidden = value === null;
-    this.part("needle").style.left = `${100 * value}%`;
+  async copyLink() {
+    this.remember();
+    const link = linkTo(this.data.id, this.state);
+    // Browsers keep the clipboard from pages that are served without TLS.
+    const copied = await navigator.clipboard?.writeText(link).then(() => true, () => false);
+    this.say(copied ? "Copied. The link reopens this view." : link, copied ? 3000 : 20000);
+  }
+
+  showKeys() {
+    this.part("keys").hidden = !this.part("keys").hidden;
+  }
+
+  say(notice, milliseconds) {
+    clearTimeout(this.noticeEnds);
+    if (notice) this.noticeEnds = setTimeout(() => this.say(null), milliseconds);
+    this.notice = notice;
+    this.showControls();
+  }
+
+  fail(what) {
+    this.say(`${what} Check that ERLens is running and the file is in place, then refresh.`, 60000);
+  }
+
+  showPower() {
+    const power = this.data.mpp && this.panes[0].isOpen && (POWER_AT_ONE_MICRON * this.panes[0].scale) / this.data.mpp;
+    this.part("magnification").textContent = power ? `${power.toFixed(power < 9.95 ? 1 : 0)}×` : "";
+  }
+
+  showValues(point) {
+    this.panes.forEach((pane) => pane.showValue(point));
   }
 
   showControls() {
-    const { layer, maps, state } = this;
-    const legend = maps?.layers[layer];
+    const { maps, state } = this;
+    const [{ layer }, second] = this.panes;
     const analysed = Boolean(maps?.layers.tumour);
-    let message = this.failure;
+    const offered = [];
+    let message = this.notice;
     this.each("layer", (button, name) => {
       button.ariaPressed = name === layer;
       button.disabled = name !== "none" && !(name === "tissue" ? maps : analysed);
       if (name === "other") Object.assign(button, { hidden: !maps?.layers.other, textContent: maps?.layers.other?.title });
+      if (name === "none" || (name === "tissue" ? maps : maps?.layers[name])) offered.push([name, button.textContent]);
     });
     this.each("tool", (button, tool) => {
-      button.ariaPressed = tool === this.regions.tool;
+      button.ariaPressed = tool === this.tool;
       button.disabled = tool === "erase" ? !this.regions.list.length : !this.data.mpp;
-      if (tool === this.regions.tool) message = button.dataset.hint;
+      if (tool === this.tool) message = (tool === "ruler" && this.ruler.text) || button.dataset.hint;
     });
     this.each("power", (button, power) => (button.hidden = power > 0 && !this.data.mpp));
-    this.root.classList.toggle("erl-drawing", Boolean(this.regions.tool));
-    Object.assign(this.part("opacity"), { value: state.opacity, disabled: layer === "none" });
-    Object.assign(this.part("tumour-only"), { checked: state.tumourOnly, disabled: !legend });
-    if (analysed && layer === "er_activity" && !legend) message ??= "This layer needs an ER-activity model: train or import one.";
+    this.each("action", (button, action) => action === "sideBySide" && (button.ariaPressed = Boolean(second)));
+    this.root.classList.toggle("erl-drawing", Boolean(this.tool));
+    Object.assign(this.part("opacity"), { value: state.opacity, disabled: this.panes.every((pane) => pane.layer === "none") });
+    Object.assign(this.part("tumour-only"), { checked: state.tumourOnly, disabled: !this.panes.some((pane) => maps?.layers[pane.layer]) });
+    if (analysed && layer === "er_activity" && !maps.layers[layer]) message ??= "This layer needs an ER-activity model: train or import one.";
     Object.assign(this.part("message"), { hidden: !message, textContent: message });
-    this.part("legend").hidden = !legend;
-    if (!legend) return;
-    const stops = legend.colours.filter((_, index) => index % 23 === 0).map((colour) => `rgb(${colour})`);
-    this.part("ramp").style.background = `linear-gradient(to right, ${stops})`;
-    const quantity = `${legend.quantity}${this.data.synthetic ? " (synthetic)" : ""}`;
-    const texts = { title: legend.title, low: `0 ${legend.low}`, high: `${legend.high} 1`, quantity };
-    for (const [name, text] of Object.entries(texts)) this.part(name).textContent = text;
+    second?.showChoice(offered);
+    this.panes.forEach((pane) => pane.showLegend());
   }
 }

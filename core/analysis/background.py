@@ -1,0 +1,38 @@
+"""Analyses as jobs: one for each slide, so that a bad slide stops no other."""
+
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+from core import jobs
+from core.analysis.active_models import active_models
+from core.analysis.records import add_slide
+from core.analysis.results import stored_or_analysed
+from core.progress import Progress
+from core.workspace import Workspace
+from models.runtime import runner_for
+
+PREFIX = "slide/"
+
+
+def job_key(path: Path | str) -> str:
+    return f"{PREFIX}{path}"
+
+
+def analyse_in_background(workspace: Workspace, paths: Iterable[str], lane: jobs.Lane) -> None:
+    jobs.submit_many(workspace, analysis_job, lane, {job_key(p): {"path": p} for p in paths})
+
+
+def analysis_job(workspace: Workspace, path: str, progress: Progress) -> float:
+    """Returns the seconds taken, from which a batch's time left is judged."""
+    started = time.monotonic()
+    record = add_slide(workspace, Path(path))
+    stored_or_analysed(workspace, record, active_models(workspace, record.synthetic), progress)
+    return time.monotonic() - started
+
+
+def load_models_job(workspace: Workspace, progress: Progress) -> None:
+    """Readies the worker while the user is still choosing a slide."""
+    for model in active_models(workspace, synthetic=False).values():
+        if not model.card.trunk.whole_slide:
+            runner_for(model.trunk, "auto", workspace.cache)

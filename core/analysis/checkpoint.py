@@ -1,0 +1,28 @@
+"""An analysis under way, kept on disk: the viewer draws it, and an interrupted one resumes."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from core.analysis.stored import Analysis, save_analysis
+
+_LEAST_SECONDS = 0.5
+# A large slide's maps take longer to write, and are written less often.
+_MOST_SHARE_OF_TIME = 0.02
+
+
+def checkpoint_path(result: Path) -> Path:
+    return result.with_name(f".live-{result.name}")
+
+
+def checkpoint_writer(result: Path) -> Callable[[Analysis], None]:
+    due = time.monotonic() + _LEAST_SECONDS
+
+    def write(analysis: Analysis) -> None:
+        nonlocal due
+        if (started := time.monotonic()) >= due:
+            save_analysis(analysis, checkpoint_path(result), compress=False)
+            now = time.monotonic()
+            due = now + max(_LEAST_SECONDS, (now - started) / _MOST_SHARE_OF_TIME)
+
+    return write

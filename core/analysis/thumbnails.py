@@ -1,0 +1,22 @@
+"""Small pictures for lists, kept on disk: a slide with one level takes long to shrink."""
+
+import hashlib
+from pathlib import Path
+
+from core.access import readable
+from core.slides.deepzoom import thumbnail_jpeg
+from core.slides.slide import Slide
+from core.workspace import Workspace
+from models.storage import write_atomically
+
+
+def thumbnail_path(workspace: Workspace, slide: Path, version: tuple[int, int] | None) -> Path:
+    key = hashlib.sha256(repr((str(slide), version)).encode()).hexdigest()
+    return workspace.cache / "thumbnails" / f"{key[:32]}.jpg"
+
+
+def thumbnail(workspace: Workspace, slide: Path, version: tuple[int, int]) -> bytes:
+    kept = thumbnail_path(workspace, readable(slide), version)
+    if not kept.exists():
+        write_atomically(kept, thumbnail_jpeg(Slide.open(slide)))
+    return kept.read_bytes()

@@ -1,0 +1,1 @@
+"""Patients, their slides, and the worklist of a folder."""

@@ -1,0 +1,86 @@
+"""A case: one patient's slides, with what is known of the patient."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from core.access import may_read
+from core.analysis.active_models import active_models
+from core.analysis.records import (
+    SlideRecord,
+    add_slide,
+    all_records,
+    forget_slide,
+    is_replaced,
+    load_record,
+)
+from core.analysis.results import stored_or_analysed
+from core.cases.details import Details, details_path, save_details, stored_details
+from core.cohorts.vocabulary import barcode_patient
+from core.progress import Progress
+from core.slides.formats import find_slides
+from core.workspace import Workspace
+from models.errors import UserError
+
+
+@dataclass(frozen=True)
+class Case:
+    key: str
+    slides: list[SlideRecord]
+    details: Details
+
+    @property
+    def patient(self) -> str:
+        """Empty for a slide that has not been given to a patient."""
+        return self.slides[0].patient_name
+
+    @property
+    def synthetic(self) -> bool:
+        return self.slides[0].synthetic
+
+
+def case_of(workspace: Workspace, record: SlideRecord) -> Case:
+    key = record.case_key
+    known = all_records(workspace) if record.patient_name else []
+    others = [other for other in known if other.case_key == key and other.id != record.id]
+    others = [other for other in others if may_read(Path(other.path)) and not is_replaced(other)]
+    slides = sorted([record, *others], key=lambda slide: slide.name.casefold())
+    return Case(key, slides, details_of(workspace, slides))
+
+
+def analysed_case(workspace: Workspace, path: Path, progress: Progress) -> Case:
+    """The case of a slide. Those of its folder with the same barcode are part of it."""
+    record = add_slide(workspace, path)
+    for other in find_slides(Path(record.path).parent) if record.patient_name else ():
+        if barcode_patient(other.name) == record.patient_name:
+            add_slide(workspace, other)
+    for slide in case_of(workspace, record).slides:
+        # Another slide that cannot be analysed is listed as such.
+        with nullcontext() if slide.id == record.id else suppress(UserError):
+            stored_or_analysed(
+                workspace, slide, active_models(workspace, slide.synthetic), progress
+            )
+    return case_of(workspace, load_record(workspace, record.id))
+
+
+def details_of(workspace: Workspace, slides: Sequence[SlideRecord]) -> Details:
+    first = next((slide for slide in slides if slide.age or slide.stage), slides[0])
+    return stored_details(workspace, first.case_key) or Details(age=first.age, stage=first.stage)
+
+
+def change_details(workspace: Workspace, slide_id: str, **changes: Any) -> None:
+    """Only the named fields change, so two tabs can each set their own."""
+    with workspace.lock():
+        case = case_of(workspace, load_record(workspace, slide_id))
+        save_details(workspace, case.key, Details(**dict(case.details) | changes))
+
+
+def remove_slide(workspace: Workspace, slide_id: str) -> None:
+    """A case's details go with its last slide."""
+    with workspace.lock():
+        key = load_record(workspace, slide_id).case_key
+        forget_slide(workspace, slide_id)
+        if all(record.case_key != key for record in all_records(workspace)):
+            details_path(workspace, key).unlink(missing_ok=True)

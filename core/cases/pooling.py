@@ -1,0 +1,76 @@
+"""A patient's scores from those of their slides, and the risk that follows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from core.analysis.slide_scores import pool
+from core.cases.case import Case
+from core.cases.worklist import Entry
+from core.cohorts.vocabulary import is_primary_tumour
+from core.survival.risk import Risk, accepts, predict
+from core.survival.risk_model import RiskModel, find_risk_model, risk_models
+from core.workspace import Workspace
+from models.card import INDETERMINATE_CALL, ScoreSource, Task
+from models.registry import Model
+
+
+@dataclass(frozen=True)
+class Pooled:
+    model: Model
+    # Each scored slide's value and mm2 of tumour.
+    slides: list[tuple[float, float]]
+
+    @property
+    def value(self) -> float:
+        return pool(self.slides)
+
+    @property
+    def spread(self) -> float:
+        return max(self.slides)[0] - min(self.slides)[0]
+
+    @property
+    def calls(self) -> list[str]:
+        return [self.model.card.call(value) for value, _ in self.slides]
+
+    @property
+    def discordant(self) -> bool:
+        return len(set(self.calls) - {INDETERMINATE_CALL}) > 1
+
+    @property
+    def source(self) -> ScoreSource:
+        return self.model.card.source(self.model.digest)
+
+
+def pooled_scores(entries: Sequence[Entry]) -> dict[Task, Pooled]:
+    """Over one case's slides of the primary tumour. A copied file counts once."""
+    pooled: dict[Task, Pooled] = {}
+    for entry in {entry.record.id: entry for entry in entries if entry.record}.values():
+        if entry.result and is_primary_tumour(entry.path.name):
+            for task, value in entry.result.scores.items():
+                if value is not None:
+                    slides = pooled.setdefault(task, Pooled(entry.models[task], [])).slides
+                    slides.append((value, entry.result.tumour_mm2))
+    return pooled
+
+
+def risk_choices(
+    workspace: Workspace, case: Case, pooled: dict[Task, Pooled]
+) -> dict[str, RiskModel]:
+    """The one to use comes first: the case's own, one fitted for its scores, or the default."""
+    models = {n: m for n, m in risk_models(workspace).items() if case.synthetic or not m.synthetic}
+    fitted = [name for name, model in models.items() if activity_for(model, pooled)]
+    order = [case.details.risk_model, *fitted, find_risk_model(workspace, None).name, *models]
+    return {name: models[name] for name in order if name and name in models}
+
+
+def activity_for(model: RiskModel, pooled: dict[Task, Pooled]) -> Pooled | None:
+    return next((score for score in pooled.values() if accepts(model, score.source)), None)
+
+
+def case_risk(workspace: Workspace, case: Case, pooled: dict[Task, Pooled]) -> Risk:
+    model = next(iter(risk_choices(workspace, case, pooled).values()))
+    score = activity_for(model, pooled)
+    patient = case.details.patient(score.value if score else None, score.source if score else None)
+    risk = predict(model, patient).summary
+    risk.notes += case.details.assumptions
+    return risk

@@ -1,0 +1,160 @@
+"""A folder's slides, with how far each has got. Listing it opens no slide and no map."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+from core import jobs
+from core.access import may_read
+from core.analysis.active_models import ModelSet, active_models
+from core.analysis.background import PREFIX, analyse_in_background, job_key
+from core.analysis.records import SlideRecord, all_records, is_replaced, recognise
+from core.analysis.results import result_key
+from core.analysis.scoring import Scores, Status
+from core.cohorts.vocabulary import barcode_patient
+from core.slides.formats import stamp
+from core.workspace import Workspace
+from models.errors import UserError
+
+State = Status | Literal["new", "outdated", "no_scale", "queued", "running", "failed"]
+STATE_TITLES: dict[State, str] = {
+    "new": "Not analysed",
+    "outdated": "Analysed with other models",
+    "no_scale": "Needs its scale",
+    "queued": "Waiting",
+    "running": "Analysing",
+    "failed": "Failed",
+    "scored": "Analysed",
+    "too_little_tumour": "Too little tumour",
+    "no_tissue": "No tissue",
+    "not_he": "Not H&E",
+    "too_coarse": "Too coarse",
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: Path
+    stamp: tuple[int, int]
+    record: SlideRecord | None
+    job: jobs.Job | None
+    # The active models for this slide, and what they found.
+    models: ModelSet
+    result: Scores | None
+
+    @property
+    def patient(self) -> str:
+        given = self.record.patient if self.record else ""
+        return given or barcode_patient(self.path.name)
+
+    @property
+    def state(self) -> State:
+        if self.result:
+            return self.result.status
+        if self.job and self.job.active:
+            return "queued" if self.job.state == "queued" else "running"
+        if self.record and self.record.mpp is None:
+            return "no_scale"
+        if self.job and self.job.state == "failed":
+            return "failed"
+        return "outdated" if self.record and (self.record.results or self.record.scores) else "new"
+
+    @property
+    def is_due(self) -> bool:
+        return self.state in ("new", "outdated", "failed")
+
+
+@dataclass(frozen=True)
+class Batch:
+    done: int
+    total: int
+    fraction: float
+    seconds_left: float | None
+
+
+def worklist(workspace: Workspace, paths: Iterable[Path]) -> list[Entry]:
+    """A patient's slides stand together."""
+    records = all_records(workspace)
+    known = {(record.path, record.stamp): record for record in records}
+    places = {record.path for record in records}
+    sizes = {record.stamp[0] for record in records if record.stamp}
+    found = []
+    for path in paths:
+        version, record = (0, 0), None
+        with suppress(OSError, UserError):
+            version = stamp(path)
+            record = known.get((str(path), version))
+            # Only a file that could be a known one is worth reading.
+            if record is None and (version[0] in sizes or str(path) in places):
+                record = recognise(workspace, path, version)
+        found.append((path, version, record))
+    entries = _entries(workspace, found)
+    return sorted(entries, key=lambda e: ((e.patient or e.path.name).casefold(), e.path.name))
+
+
+def recent_entries(workspace: Workspace, most: int) -> list[Entry]:
+    records = [r for r in all_records(workspace)[:most] if may_read(Path(r.path))]
+    present = [record for record in records if Path(record.path).exists()]
+    return entries_of(workspace, [record for record in present if not is_replaced(record)])
+
+
+def entries_of(workspace: Workspace, records: Iterable[SlideRecord]) -> list[Entry]:
+    return _entries(workspace, [(Path(r.path), r.stamp or (0, 0), r) for r in records])
+
+
+def start_case(
+    workspace: Workspace, records: Sequence[SlideRecord], first: SlideRecord
+) -> list[Entry]:
+    """Opening a slide analyses it, ahead of any batch, and then the rest of its case.
+
+    One that failed or was cancelled waits to be asked again.
+    """
+    wanted = [
+        entry
+        for entry in entries_of(workspace, records)
+        if entry.state in ("new", "outdated", "queued")
+        and not (entry.job and entry.job.state == "cancelled")
+    ]
+    paths = sorted((str(entry.path) for entry in wanted), key=lambda path: path != first.path)
+    if paths:
+        analyse_in_background(workspace, paths, "slides")
+    return entries_of(workspace, records)
+
+
+def _entries(
+    workspace: Workspace, found: Iterable[tuple[Path, tuple[int, int], SlideRecord | None]]
+) -> list[Entry]:
+    analyses = jobs.find_all(workspace, PREFIX)
+    models_for = cache(lambda synthetic: active_models(workspace, synthetic))
+    entries = []
+    for path, version, record in found:
+        models = models_for(bool(record and record.synthetic))
+        result = record.results.get(result_key(record, models)) if record else None
+        entries.append(Entry(path, version, record, analyses.get(job_key(path)), models, result))
+    return entries
+
+
+def batch_progress(entries: Sequence[Entry], analyses: Mapping[str, jobs.Job]) -> Batch | None:
+    """None when nothing is under way. A slide's time is taken to go with its file's size."""
+    pairs = [(e.stamp[0], job) for e in entries if (job := analyses.get(job_key(e.path)))]
+    waiting = [(size, job) for size, job in pairs if job.active]
+    if not waiting:
+        return None
+    began = min(job.submitted for _, job in waiting)
+    batch = [(size, job) for size, job in pairs if job.submitted >= began]
+    timed = [(size, job.result) for size, job in batch if job.state == "done"]
+    timed += [
+        (size, left / (1 - job.fraction))
+        for size, job in waiting
+        if (left := job.seconds_left) and not timed
+    ]
+    seconds_left = None
+    if read := sum(size for size, _ in timed):
+        remaining = sum(size * (1 - job.fraction) for size, job in waiting)
+        seconds_left = remaining * sum(seconds for _, seconds in timed) / read
+    done = len(batch) - len(waiting)
+    fraction = (done + sum(job.fraction for _, job in waiting)) / len(batch)
+    return Batch(done, len(batch), fraction, seconds_left)

@@ -1,0 +1,77 @@
+"""Tries each thing that an analysis needs. Imports are part of the test, so they are inside."""
+
+import platform
+import shutil
+import tempfile
+from collections.abc import Callable
+from typing import NamedTuple
+
+from core.version import VERSION
+from models.errors import UserError
+
+_LEAST_FREE_BYTES = 2**30
+
+
+class Finding(NamedTuple):
+    ok: bool
+    detail: str
+
+
+def examine() -> dict[str, Finding]:
+    system = f"{VERSION}, Python {platform.python_version()}, {platform.platform()}"
+    checks = {"device": _device, "openslide": _openslide, "disk": _disk, "models": _models}
+    return {"erlens": Finding(True, system)} | {n: _tried(check) for n, check in checks.items()}
+
+
+def _tried(check: Callable[[], str]) -> Finding:
+    try:
+        return Finding(True, check())
+    except (UserError, OSError, ImportError, RuntimeError) as error:
+        return Finding(False, " ".join(str(error).split()))
+
+
+def _device() -> str:
+    import numpy as np
+
+    from core.workspace import Workspace
+    from models.registry import STARTER_FOLDER, load_models
+    from models.runtime import cores, runner_for
+
+    trunk = load_models([STARTER_FOLDER])["starter-tumour"].trunk
+    runner = runner_for(trunk, "auto", Workspace().cache)
+    if not np.isfinite(runner(np.full((1, *[trunk.spec.tile_px] * 2, 3), 200, np.uint8))).all():
+        raise UserError(f"{runner.device} gives no numbers. Set ERLENS_DEVICE=cpu.")
+    return f"{runner.device}, {cores()} cores; a test tile ran"
+
+
+def _openslide() -> str:
+    import openslide
+
+    if int(openslide.__library_version__.split(".")[0]) < 4:
+        raise UserError("OpenSlide is older than 4, and cannot read DICOM. Install openslide-bin.")
+    return openslide.__library_version__
+
+
+def _disk() -> str:
+    from core.workspace import Workspace
+
+    root = Workspace().root
+    with tempfile.TemporaryFile(dir=root) as probe:
+        probe.write(b"ERLens")
+    free = shutil.disk_usage(root).free
+    detail = f"{free / 1e9:.1f} GB free at {root}"
+    if free < _LEAST_FREE_BYTES:
+        raise UserError(f"Only {detail}. Free some space, or set ERLENS_HOME.")
+    return detail
+
+
+def _models() -> str:
+    from core.analysis.active_models import active_models
+    from core.survival.risk_model import risk_models
+    from core.workspace import Workspace
+
+    workspace = Workspace()
+    active = active_models(workspace, synthetic=False)
+    named = [f"{task}: {m.card.name} ({m.card.evidence})" for task, m in active.items()]
+    absent = ["er_activity: none"] * ("er_activity" not in active)
+    return "; ".join([*named, *absent, f"{len(risk_models(workspace))} risk models"])

@@ -1,0 +1,204 @@
+"""A case on one page, for the tumour board. The layout is case_report.typ."""
+
+import json
+from collections.abc import Sequence
+from datetime import date
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import imagecodecs
+import numpy as np
+import typst
+
+from core.analysis.heterogeneity import Heterogeneity, heterogeneity
+from core.analysis.records import SlideRecord, open_slide
+from core.analysis.results import stored_analysis
+from core.cases.case import Case
+from core.cases.pooling import Pooled, case_risk, pooled_scores
+from core.cases.worklist import Entry, entries_of
+from core.reports import findings
+from core.reports.map_pictures import histogram_svg, panels
+from core.reports.palette import scale_of
+from core.reports.wording import measurement_text
+from core.slides.deepzoom import field_jpeg
+from core.survival.risk import CAVEAT
+from core.version import VERSION
+from core.workspace import Workspace
+from models.card import EVIDENCE_MEANINGS, Task
+from models.errors import UserError
+from models.registry import Model
+
+# Beyond these, a slide has its line and no pictures.
+_MOST_PICTURED = 3
+_FIELDS = 3
+
+
+class _Page:
+    """The files that the layout reads."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self._count = folder, 0
+
+    def add(self, content: bytes, suffix: str = "jpg") -> str:
+        self._count += 1
+        (self.folder / f"{self._count}.{suffix}").write_bytes(content)
+        return f"{self._count}.{suffix}"
+
+
+def case_report(workspace: Workspace, case: Case, anonymous: bool = False) -> bytes:
+    entries = entries_of(workspace, case.slides)
+    pooled = pooled_scores(entries)
+    largest = sorted(entries, key=lambda e: -e.result.tumour_mm2 if e.result else 1)
+    with TemporaryDirectory() as folder:
+        page, extremes = _Page(Path(folder)), _Extremes()
+        slides = []
+        for number, (record, entry) in enumerate(zip(case.slides, entries, strict=True), 1):
+            slides.append(_slide(record, entry, number, anonymous))
+            if entry.result and any(entry is other for other in largest[:_MOST_PICTURED]):
+                slides[-1] |= _pictures(workspace, page, record, entry, number, extremes)
+        content = {
+            "title": "Case" if anonymous else case.patient or case.slides[0].name,
+            "details": findings.details_text(case.details),
+            "notes": "" if anonymous else case.details.notes,
+            "synthetic": case.synthetic,
+            "edited": any(record.edits for record in case.slides),
+            "scores": [_score(score) for score in pooled.values()],
+            "risk": _risk(workspace, case, pooled),
+            "slides": slides,
+            "galleries": extremes.galleries(page),
+            "models": [_model(model) for model in entries[0].models.values()],
+            "footer": f"{CAVEAT} ERLens {VERSION}, {date.today()}.",
+        }
+        return _typeset(page.folder, content)
+
+
+def _slide(record: SlideRecord, entry: Entry, number: int, anonymous: bool) -> dict[str, Any]:
+    remarks = [entry.result.reason, findings.left_out_text(entry.result)] if entry.result else []
+    if record.edits:
+        remarks.append(f"Edited: {', '.join(record.edits)}.")
+    if record.supplied_mpp:
+        remarks.append(f"The scale, {record.supplied_mpp:g} microns per pixel, was supplied.")
+    remarks += findings.cautions(record)
+    return {
+        "name": f"Slide {number}" if anonymous else f"Slide {number}: {record.name}",
+        "findings": findings.entry_lines(entry),
+        "remarks": [remark for remark in remarks if remark],
+        "panels": [],
+    }
+
+
+class _Extremes:
+    """The most extreme fields over all of a case's slides."""
+
+    def __init__(self) -> None:
+        self._found: dict[str, list[tuple[float, str, SlideRecord, tuple[int, int, int]]]] = {}
+
+    def add(self, record: SlideRecord, number: int, spread: Heterogeneity) -> None:
+        for sign, (title, fields) in zip((-1, 1), spread.galleries.items(), strict=False):
+            self._found.setdefault(title, []).extend(
+                (sign * field.value, f"Slide {number}", record, field[:3]) for field in fields
+            )
+
+    def galleries(self, page: _Page) -> list[dict[str, Any]]:
+        return [
+            {
+                "title": title,
+                "fields": [
+                    {
+                        "caption": caption,
+                        "file": page.add(field_jpeg(open_slide(record), *box, 384)),
+                    }
+                    for _, caption, record, box in sorted(fields, key=lambda f: f[0])[:_FIELDS]
+                ],
+            }
+            for title, fields in self._found.items()
+        ]
+
+
+def _pictures(
+    workspace: Workspace,
+    page: _Page,
+    record: SlideRecord,
+    entry: Entry,
+    number: int,
+    extremes: _Extremes,
+) -> dict[str, Any]:
+    try:
+        slide, analysis = open_slide(record), stored_analysis(workspace, record, entry.models)
+    except UserError:
+        return {"name": f"Slide {number} (its file cannot be opened, so it has no pictures)"}
+    spreads = heterogeneity(analysis, record, _FIELDS) if analysis else {}
+    for found in spreads.values():
+        extremes.add(record, number, found)
+    shown = []
+    he, _, *maps = panels(slide, analysis, record.regions) if analysis else [None, None]
+    for title, picture, card in filter(None, (he, *maps)):
+        jpeg = imagecodecs.jpeg8_encode(np.asarray(picture), 90, subsampling="444")
+        shown.append({"title": title, "file": page.add(bytes(jpeg))})
+        if card is None:
+            shown[-1]["caption"] = f"{slide.width * slide.known_mpp() / 1000:.1f} mm across"
+            continue
+        shown[-1] |= scale_of(card)._asdict()
+        if spread := spreads.get(card.task):
+            shown[-1]["histogram"] = page.add(histogram_svg(card, spread.histogram).encode(), "svg")
+            shown[-1]["caption"] = findings.shares_text(spread.shares) if spread.shares else ""
+    return {"panels": shown}
+
+
+def _score(pooled: Pooled) -> dict[str, Any]:
+    card = pooled.model.card
+    call = findings.call_text(card, pooled.value)
+    return {
+        "title": card.title,
+        "evidence": card.evidence,
+        "call": call,
+        "remark": findings.agreement_text(pooled) if call else findings.NO_PATIENT_SCORE,
+        "discordant": bool(call) and pooled.discordant,
+    }
+
+
+def _risk(workspace: Workspace, case: Case, pooled: dict[Task, Pooled]) -> Sequence[str]:
+    try:
+        risk = case_risk(workspace, case, pooled)
+    except UserError as error:
+        return ("Risk", "", "", str(error))
+    *answer, source = findings.risk_texts(risk)
+    return (*answer, " ".join([source, *risk.notes]))
+
+
+def _model(model: Model) -> list[str]:
+    card = model.card
+    tested = [m for m in card.performance if m.chance is not None][:1]
+    results = "".join(f" {measurement_text(m)} on {m.n:,} {m.unit}." for m in tested)
+    return [
+        card.title,
+        f"{card.name}, version {model.digest[:8]}{', synthetic' * card.synthetic}",
+        card.evidence,
+        EVIDENCE_MEANINGS[card.evidence] + results,
+    ]
+
+
+@cache
+def _fonts() -> typst.Fonts:
+    return typst.Fonts()
+
+
+def _typeset(folder: Path, content: dict[str, Any]) -> bytes:
+    layout = folder / "report.typ"
+    layout.write_bytes(Path(__file__).with_suffix(".typ").read_bytes())
+
+    def compiled(standards: list[Any]) -> bytes:
+        # As data, so that nothing a user typed is read as markup.
+        inputs = {"case": json.dumps(content)}
+        return typst.compile(
+            layout, font_paths=_fonts(), sys_inputs=inputs, pdf_standards=standards
+        )
+
+    try:
+        # PDF/A refuses a character that no font has, where plain PDF would print an empty box.
+        return compiled(["a-2b"])
+    except typst.TypstError:
+        content["footer"] += " Some characters print as boxes: install the Noto fonts."
+        return compiled([])

@@ -1,0 +1,91 @@
+"""Findings in words, the same in the worklist, on a page and in the report.
+
+Only a model with patient-level evidence gets a number or a call.
+"""
+
+from core.analysis.records import SlideRecord
+from core.analysis.scoring import Scores
+from core.cases.details import Details
+from core.cases.pooling import Pooled
+from core.cases.worklist import STATE_TITLES, Entry
+from core.cohorts.vocabulary import STAGE_NAMES, is_primary_tumour
+from core.reports.wording import years
+from core.survival.risk import Risk
+from models.card import ModelCard
+
+NO_PATIENT_SCORE = "Map only: this model gives no score for a patient."
+
+
+def call_text(card: ModelCard, value: float | None) -> str | None:
+    if card.evidence != "patient" or value is None:
+        return None
+    call = card.call(value)
+    return f"{call[:1].upper()}{call[1:]} ({value:.2f})"
+
+
+def entry_lines(entry: Entry) -> list[str]:
+    if not entry.result or entry.result.status != "scored":
+        return [STATE_TITLES[entry.state]]
+    lines = [f"{entry.result.tumour_mm2:.2f} mm² of tumour{', edited' * entry.result.edited}"]
+    for task, value in entry.result.scores.items():
+        if value is not None and (call := call_text(entry.models[task].card, value)):
+            lines.append(f"{entry.models[task].card.title}: {call}")
+    return lines
+
+
+def agreement_text(pooled: Pooled) -> str:
+    count = len(pooled.slides)
+    if count == 1:
+        return "From one slide."
+    if pooled.discordant:
+        calls = " and ".join(dict.fromkeys(pooled.calls))
+        return f"The slides disagree: {calls}, {pooled.spread:.2f} apart. Look at each."
+    return f"Pooled over {count} slides by tumour area; they are {pooled.spread:.2f} apart."
+
+
+def shares_text(shares: dict[str, float]) -> str:
+    return "Of the tumour: " + ", ".join(f"{share:.0%} {call}" for call, share in shares.items())
+
+
+def left_out_text(result: Scores) -> str | None:
+    areas = {"out of focus": result.blurred_mm2, "of ink": result.ink_mm2}
+    parts = [f"{area:.2f} mm² {what}" for what, area in areas.items() if area >= 0.005]
+    if count := result.damaged_tiles:
+        parts.append(f"{count} damaged tile{'s' * (count > 1)}")
+    return f"Left out: {', '.join(parts)}." if parts else None
+
+
+def cautions(record: SlideRecord) -> list[str]:
+    found = []
+    if any(kept.learnt for kept in record.scores):
+        found.append("A model was trained on this patient, so its score here is flattering.")
+    if not is_primary_tumour(record.name):
+        found.append("By its barcode this is not the primary tumour, so it is not pooled.")
+    return found
+
+
+def details_text(details: Details) -> str:
+    known = [
+        details.age and f"Age {details.age}",
+        details.stage and f"stage {STAGE_NAMES[details.stage]}",
+        details.er and f"ER {details.er}",
+        details.her2 and f"HER2 {details.her2}",
+    ]
+    return ", ".join(part for part in known if part)
+
+
+def risk_texts(risk: Risk) -> tuple[str, str, str, str]:
+    """The heading, the figure, its interval and its source, at five years or as near as it gets."""
+    month = max(month for month in risk.risk if month <= 60)
+    low, high = risk.interval[month]
+    inputs = "Age, stage and ER activity" if risk.age_and_stage_risk else "Age and stage alone"
+    return (
+        f"Risk of {risk.event} within {years(month)}",
+        percent(risk.risk[month]),
+        f"95% interval {low:.0%} to {high:.0%}",
+        f"{inputs}, by '{risk.model}': {risk.n:,} {risk.population}, {risk.events:,} events.",
+    )
+
+
+def percent(risk: float) -> str:
+    return f"{risk:.0%}" if round(100 * risk) else "Under 1%"

@@ -1,0 +1,3 @@
+"""The release, for the package and for reports."""
+
+VERSION = "0.2.0"

@@ -1,0 +1,65 @@
+"""A trunk on the CPU."""
+
+import sys
+import threading
+from pathlib import Path
+from types import ModuleType
+
+import numpy as np
+
+from models.registry import TrunkWeights
+from models.runtime import GRID, Precision, cores
+from models.storage import replacing
+
+
+class OpenVinoRunner:
+    """The same torch module, compiled for the CPU: several times faster than eager torch."""
+
+    batch_size = 1
+
+    def __init__(self, trunk: TrunkWeights, precision: Precision, cache: Path | None) -> None:
+        openvino = _import_openvino()
+        core = openvino.Core()
+        native = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        bf16 = precision == "auto" and native
+        self.device = f"CPU, {'bf16' if bf16 else 'float32'}"
+        # Converting takes seconds, most of them to import timm; a stored copy loads at once.
+        stem = f"{trunk.digest[:24]}-{GRID}-{openvino.__version__.split('-')[0]}"
+        stored = cache / f"{stem}.xml" if cache else None
+        if stored and not stored.exists():
+            with replacing(stored) as xml, replacing(stored.with_suffix(".bin")) as weights:
+                openvino.serialize(self._convert(trunk), xml, weights)
+        graph = core.read_model(stored) if stored else self._convert(trunk)
+        settings = {
+            "INFERENCE_PRECISION_HINT": "bf16" if bf16 else "f32",
+            # A tile to a core stays in that core's cache, and needs no synchronising.
+            "NUM_STREAMS": str(cores()),
+            "ENABLE_CPU_PINNING": False,
+        }
+        self._compiled = core.compile_model(graph, "CPU", settings)
+        self._thread = threading.local()
+
+    @staticmethod
+    def _convert(trunk: TrunkWeights) -> object:
+        import torch
+
+        from models.networks import PooledFeatures, load_trunk
+
+        network = PooledFeatures(load_trunk(trunk.spec, trunk.tensors), GRID).eval()
+        tile = torch.zeros(1, trunk.spec.tile_px, trunk.spec.tile_px, 3, dtype=torch.uint8)
+        program = torch.export.export(network, (tile,))
+        return _import_openvino().convert_model(program, input=[list(tile.shape)])
+
+    def __call__(self, tiles: np.ndarray) -> np.ndarray:
+        if not hasattr(self._thread, "request"):
+            self._thread.request = self._compiled.create_infer_request()
+        request = self._thread.request
+        return np.concatenate([request.infer(tile[None], share_inputs=True)[0] for tile in tiles])
+
+
+def _import_openvino() -> ModuleType:
+    # With its telemetry package unimportable, OpenVINO falls back to a stub that sends nothing.
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    import openvino
+
+    return openvino

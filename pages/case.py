@@ -1,0 +1,70 @@
+"""One patient: the answers, the slides, the details and the report."""
+
+from functools import partial
+
+import streamlit as st
+
+from core.analysis.records import load_record
+from core.cases.case import case_of, change_details
+from core.cases.details import MAX_NOTES
+from core.cases.worklist import start_case
+from core.workspace import Workspace
+from pages.case_views.batch import follow_batch
+from pages.case_views.cards import show_cards
+from pages.case_views.summary import show_answers
+from pages.widgets.open_slide import required_record
+from pages.widgets.patient_details import ask_details
+from pages.widgets.presenting import hidden, presenting, shown
+from pages.widgets.text import explained, literal, synthetic_badge
+
+
+def save(field: str, value: object) -> None:
+    with explained():
+        change_details(workspace, record.id, **{field: value})
+
+
+def report(anonymous: bool) -> bytes:
+    from core.reports.case_report import case_report
+
+    # Read again: the click that asks for it may be the one that saves the notes.
+    return case_report(workspace, case_of(workspace, load_record(workspace, record.id)), anonymous)
+
+
+workspace = Workspace()
+record = required_record(workspace)
+case = case_of(workspace, record)
+entries = start_case(workspace, case.slides, first=record)
+with st.container(horizontal=True, vertical_alignment="center"):
+    title = shown("Patient", case.patient) if case.patient else shown("Slide", record.name)
+    st.title(literal(title), width="content", anchor=False)
+    if case.synthetic:
+        synthetic_badge()
+    st.space("stretch")
+    st.download_button(
+        "One-page report",
+        partial(report, presenting()),
+        "case-report.pdf",
+        "application/pdf",
+        on_click="ignore",
+        type="primary",
+        icon=":material/picture_as_pdf:",
+    )
+answers, details = st.columns([10, 3])
+with answers:
+    follow_batch(workspace, entries)
+    show_answers(workspace, case, entries)
+    show_cards(workspace, entries)
+    if not case.patient:
+        st.caption("To add this patient's other slides, use **Group** on the Cases page.")
+with details.container(border=True):
+    ask_details(f"saved {record.id}", case.details, save)
+    if not hidden("Notes are"):
+        notes = f"notes {record.id}"
+        st.session_state[notes] = case.details.notes
+        st.text_area(
+            "Notes",
+            key=notes,
+            max_chars=max(MAX_NOTES, len(case.details.notes)),
+            on_change=lambda: save("notes", st.session_state[notes]),
+        )
+    st.caption("Saved with the case as you go.")

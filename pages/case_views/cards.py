@@ -1,0 +1,69 @@
+"""Slides as cards: a picture, a name and what was found."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import streamlit as st
+
+from core.analysis.records import add_slide
+from core.cases.worklist import Entry
+from core.reports.findings import entry_lines
+from core.workspace import Workspace
+from models.errors import UserError
+from pages.widgets.open_slide import show_slide
+from pages.widgets.presenting import discreet, shown
+from pages.widgets.text import explained, literal
+from pages.widgets.viewer.routes import thumbnail_url
+
+_STYLE = Path(__file__).with_name("cards.css")
+_COLOURS = {"scored": "green", "failed": "red", "no_scale": "orange", "running": "blue"}
+
+
+def show_picture(url: str, height: str) -> None:
+    # A background, so that a file which cannot be read leaves a plain panel.
+    picture = f"#f3f3f3 url({url}) center/contain no-repeat"
+    st.html(f'<div style="height:{height};border-radius:4px;background:{picture}"></div>')
+
+
+def show_cards(
+    workspace: Workspace, entries: Sequence[Entry], listed: Sequence[Entry] = (), key: str = ""
+) -> None:
+    """`listed` is the whole worklist, in which a patient may have more slides. Without it the
+    cards are those of one case, and are larger."""
+    st.html(_STYLE)
+    grid = st.grid(6 if listed else 3, min_column_width=190)
+    for entry in entries:
+        url = thumbnail_url(entry.path, entry.stamp)
+        # By the file and not by its place, as the list can change between a look and a click.
+        name = f"{key}{Path(url).stem}"
+        with grid.container(border=True, gap="xxsmall", height="stretch", key=f"card-{name}"):
+            show_picture(url, "96px" if listed else "22vh")
+            label = literal(shown("Slide", entry.path.name))
+            page = st.button(label, key=f"open-{name}", type="tertiary") and "slide"
+            _show_state(entry)
+            if listed and entry.patient:
+                label, icon = literal(shown("Patient", entry.patient)), ":material/person:"
+                page = (
+                    st.button(label, f"case-{name}", icon=icon, width="stretch") and "case" or page
+                )
+            if page:
+                _open(workspace, entry, listed, page)
+
+
+def _show_state(entry: Entry) -> None:
+    state, *scores = map(literal, entry_lines(entry))
+    marks = f":{_COLOURS.get(entry.state, 'gray')}-badge[{state}]"
+    marks += " :orange-badge[Synthetic]" * bool(entry.record and entry.record.synthetic)
+    if entry.state == "failed" and entry.job:
+        scores = [literal(discreet(entry.job.message))]
+    st.markdown("  \n".join([marks, *(f":small[{line}]" for line in scores)]))
+
+
+def _open(workspace: Workspace, entry: Entry, listed: Sequence[Entry], page: str) -> None:
+    for other in listed if entry.patient else ():
+        if other.patient == entry.patient and other.record is None:
+            with suppress(UserError):
+                add_slide(workspace, other.path)
+    with explained():
+        show_slide(add_slide(workspace, entry.path), page)

@@ -1,0 +1,58 @@
+"""The dialog that gives slides to patients."""
+
+from collections.abc import Sequence
+
+import streamlit as st
+
+from core import jobs
+from core.analysis.records import add_slide
+from core.cases.grouping import assign, group_job, grouping_from
+from core.cases.worklist import Entry
+from core.cohorts.tables import read_table
+from core.workspace import Workspace
+from pages.widgets import job_panel
+from pages.widgets.presenting import presenting
+from pages.widgets.text import explained
+
+_KEY = "grouping"
+
+
+def is_open() -> bool:
+    return bool(st.session_state.get(_KEY))
+
+
+def close() -> None:
+    st.session_state[_KEY] = False
+
+
+@st.dialog("Group slides into patients", width="medium", on_dismiss="rerun")
+def ask(workspace: Workspace, entries: Sequence[Entry]) -> None:
+    st.session_state[_KEY] = True
+    st.caption("Slides with a TCGA barcode are grouped already.")
+    paths = {entry.path.name: entry.path for entry in entries}
+    by_hand, by_table = st.tabs(["By hand", "From a table"])
+    with by_hand, st.form("by hand", border=False), explained():
+        chosen = st.multiselect("Slides", paths, placeholder="Choose or type")
+        patient = st.text_input("Patient", placeholder="Leave empty to ungroup", max_chars=100)
+        if st.form_submit_button("Group these", type="primary") and chosen:
+            assign(workspace, {add_slide(workspace, paths[name]).id: patient for name in chosen})
+            st.rerun()
+    with by_table, st.form("by table", border=False), explained():
+        file = st.file_uploader("CSV or Excel, with columns slide and patient; age and stage too")
+        if st.form_submit_button("Group by this table", type="primary") and file:
+            plan = grouping_from(read_table(file.name, file.getvalue()), list(paths.values()))
+            jobs.submit(workspace, _KEY, group_job, grouping=plan.model_dump())
+            st.rerun()
+
+
+def show_outcome(workspace: Workspace) -> None:
+    job = job_panel.follow(workspace, _KEY)
+    if job is None or job.active or presenting():
+        return
+    if job.state == "done":
+        done, *notes = job.result
+        st.success(done)
+        if notes:
+            with st.expander(f"To check ({len(notes):,})", expanded=len(notes) < 4, type="compact"):
+                st.text("\n".join(notes))
+    st.button("Dismiss", type="tertiary", on_click=jobs.forget, args=(workspace, _KEY))

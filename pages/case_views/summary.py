@@ -1,0 +1,66 @@
+"""A case's answers: its pooled scores and its risk."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import streamlit as st
+
+from core.cases.case import Case
+from core.cases.pooling import Pooled, case_risk, pooled_scores
+from core.cases.worklist import Entry
+from core.reports import findings
+from core.workspace import Workspace
+from models.errors import UserError
+from pages.widgets.model_card import show_model_heading
+from pages.widgets.open_slide import address_of
+from pages.widgets.text import literal, show_notes
+
+
+def show_answers(workspace: Workspace, case: Case, entries: Sequence[Entry]) -> None:
+    pooled = pooled_scores(entries)
+    *boxes, last = st.columns(max(len(pooled), 1) + 1, border=True, gap="xsmall")
+    for box, score in zip(boxes, pooled.values(), strict=False):
+        with box.container(gap="xxsmall"):
+            _show_score(score)
+    if not pooled:
+        boxes[0].write("No slide has a score yet. Open one to see why, or to draw its tumour.")
+    with last.container(gap="xxsmall"):
+        try:
+            risk = case_risk(workspace, case, pooled)
+        except UserError as error:
+            st.markdown("**Risk**")
+            st.write(literal(error))
+            return
+        title, value, interval, source = findings.risk_texts(risk)
+        st.metric(f"**{title}**", value, interval, delta_color="off", delta_arrow="off")
+        st.caption(literal(source))
+        show_notes(risk.notes)
+        st.page_link(
+            "pages/risk.py",
+            label="Curve and other outcomes",
+            icon=":material/arrow_forward:",
+            icon_position="right",
+            query_params=address_of(case.slides[0]),
+        )
+
+
+def _show_score(pooled: Pooled) -> None:
+    card = pooled.model.card
+    show_model_heading(card)
+    if call := findings.call_text(card, pooled.value):
+        st.metric(literal(card.title), literal(call), label_visibility="collapsed")
+        (st.warning if pooled.discordant else st.caption)(literal(findings.agreement_text(pooled)))
+    else:
+        st.write(findings.NO_PATIENT_SCORE)
+        st.caption(literal(card.summary))
+
+
+def show_brief_risk(workspace: Workspace, case: Case, entries: Sequence[Entry]) -> None:
+    """Not while a slide is on its way, as the figure would change unseen."""
+    with suppress(UserError):
+        if not any(entry.job and entry.job.active and not entry.result for entry in entries):
+            risk = case_risk(workspace, case, pooled_scores(entries))
+            title, value, interval, source = findings.risk_texts(risk)
+            marked = " Synthetic." * risk.synthetic
+            about = literal(" ".join([source, *risk.notes]))
+            st.markdown(f"{title}: **{value}**, {interval}.{marked}", help=about)

@@ -1,0 +1,89 @@
+"""A folder's worklist: search it, analyse it, group it and export it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import streamlit as st
+
+from core.analysis.background import analyse_in_background
+from core.cases.worklist import STATE_TITLES, Entry, worklist
+from core.reports.score_table import score_table
+from core.reports.survival_tables import to_csv
+from core.slides.formats import find_slides
+from core.workspace import Workspace
+from pages.case_views import grouping
+from pages.case_views.batch import follow_batch
+from pages.case_views.cards import show_cards
+from pages.widgets.presenting import presenting
+from pages.widgets.text import guarded
+
+PER_PAGE = 12
+
+
+def show_worklist(workspace: Workspace, folder: Path) -> list[Entry]:
+    entries = worklist(workspace, find_slides(folder))
+    if not entries:
+        st.info("There are no slides directly in this folder. Choose another, or one inside it.")
+        return []
+    # The whole page is being drawn, which closes any dialog.
+    grouping.close()
+    with st.container(horizontal=True, vertical_alignment="center"):
+        found = _search(entries)
+        page = st.pagination(-(-len(found) // PER_PAGE)) if len(found) > PER_PAGE else 1
+        due = [str(entry.path) for entry in entries if entry.is_due]
+        st.button(
+            f"Analyse all ({len(due):,})" if due else "Analyse all",
+            type="primary",
+            disabled=not due,
+            on_click=guarded(analyse_in_background, workspace, due, "batch"),
+        )
+        if st.button("Group", icon=":material/person:", disabled=presenting()):
+            grouping.ask(workspace, entries)
+        st.download_button(
+            "Scores",
+            lambda: to_csv(score_table(entries)),
+            "scores.csv",
+            "text/csv",
+            on_click="ignore",
+            icon=":material/download:",
+            disabled=presenting(),
+        )
+    grouping.show_outcome(workspace)
+    follow_batch(workspace, entries, grouping.is_open)
+    if not found:
+        st.info("No slide matches. Clear the search or the status.")
+    show_cards(workspace, found[(page - 1) * PER_PAGE : page * PER_PAGE], entries)
+    return entries
+
+
+def _search(entries: Sequence[Entry]) -> list[Entry]:
+    words = ""
+    if presenting():
+        st.space("stretch")
+    else:
+        words = st.text_input(
+            "Search",
+            placeholder=f"Search {len(entries):,} slides",
+            label_visibility="collapsed",
+            key="search",
+            persist_state="session",
+        )
+    counts = Counter(entry.state for entry in entries)
+    state = st.selectbox(
+        "Status",
+        STATE_TITLES,
+        None,
+        lambda state: f"{STATE_TITLES[state]} ({counts[state]:,})",
+        key="status",
+        placeholder="Any status",
+        label_visibility="collapsed",
+        width=190,
+    )
+    wanted = words.casefold().split()
+    return [
+        entry
+        for entry in entries
+        if state in (None, entry.state)
+        and all(word in f"{entry.path.name} {entry.patient}".casefold() for word in wanted)
+    ]

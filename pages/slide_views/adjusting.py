@@ -1,0 +1,91 @@
+"""A slide's settings: scale, thresholds, regions from QuPath, and its removal."""
+
+import streamlit as st
+
+from core.analysis.records import SlideRecord
+from core.analysis.slide_scores import edit_regions, set_mpp, set_thresholds
+from core.cases.case import remove_slide
+from core.reports.geojson import regions_for
+from core.slides.slide import Slide
+from core.slides.units import COARSEST_MPP, FINEST_MPP
+from core.workspace import Workspace
+from models.card import ModelCard
+from pages.widgets.presenting import presenting
+from pages.widgets.text import explained
+
+_TISSUE_THRESHOLDS = {0.25: "Faintest", 0.5: "Faint", 1.0: "Usual", 2.0: "Strong", 4.0: "Strongest"}
+
+
+def ask_for_scale(workspace: Workspace, record: SlideRecord) -> None:
+    with st.form("scale", border=False):
+        mpp = st.number_input(
+            "Microns per pixel",
+            FINEST_MPP,
+            COARSEST_MPP,
+            record.mpp,
+            0.01,
+            "%.4f",
+            placeholder="About 0.25 at 40x, 0.5 at 20x",
+            help="Your scanner's viewer shows it among the image's properties.",
+        )
+        if st.form_submit_button("Use this scale", type="primary") and mpp:
+            with explained():
+                set_mpp(workspace, record.id, mpp)
+                st.rerun()
+
+
+def show_settings(
+    workspace: Workspace, record: SlideRecord, slide: Slide, tumour: ModelCard
+) -> None:
+    def store(name: str, usual: float | None = None) -> None:
+        value = st.session_state[name]
+        with explained():
+            set_thresholds(workspace, record.id, **{name: None if value == usual else value})
+
+    # From the record on every run, as another tab may have changed it.
+    st.session_state["tumour_threshold"] = record.tumour_threshold or tumour.threshold
+    st.session_state["tissue_threshold"] = record.tissue_threshold
+    st.slider(
+        "Tumour threshold",
+        0.05,
+        0.95,
+        step=0.05,
+        key="tumour_threshold",
+        on_change=store,
+        args=("tumour_threshold", tumour.threshold),
+        help=f"The probability from which a cell is tumour. It was tested at {tumour.threshold:g}.",
+    )
+    st.select_slider(
+        "Stain that counts as tissue",
+        _TISSUE_THRESHOLDS,
+        format_func=_TISSUE_THRESHOLDS.__getitem__,
+        key="tissue_threshold",
+        on_change=store,
+        args=("tissue_threshold",),
+        help="Towards Faint keeps pale tissue and fat. Check it on the Tissue layer.",
+    )
+    with st.expander("Scale", type="compact"):
+        source = "supplied" if record.supplied_mpp else "from the file"
+        st.caption(f"{slide.width:,} by {slide.height:,} pixels; scale {source}.")
+        ask_for_scale(workspace, record)
+    if not presenting():
+        _import_regions(workspace, record, slide)
+    with st.expander("Remove from ERLens", type="compact"):
+        st.write(
+            "Its maps, regions and any uploaded copy are deleted, and the case's details with its "
+            "last slide. Your own file is not touched."
+        )
+        if st.button("Remove", type="primary"):
+            remove_slide(workspace, record.id)
+            st.switch_page("pages/cases.py")
+
+
+def _import_regions(workspace: Workspace, record: SlideRecord, slide: Slide) -> None:
+    with st.expander("Regions from QuPath", type="compact"), st.form("regions", True, border=False):
+        file = st.file_uploader(
+            "GeoJSON. Classes other than Tumor are excluded", ["geojson", "json"]
+        )
+        if st.form_submit_button("Add the regions") and file:
+            with explained():
+                edit_regions(workspace, record.id, regions_for(slide, file.name, file.getvalue()))
+                st.rerun()

@@ -1,0 +1,32 @@
+"""A slide's files."""
+
+from collections.abc import Callable
+
+import streamlit as st
+
+from core.analysis.records import SlideRecord
+from core.analysis.stored import Analysis
+from core.reports.geojson import qupath_objects
+from core.reports.slide_files import heatmap_csv, slide_overview, slide_result
+from pages.widgets.presenting import shown
+
+
+def show_exports(record: SlideRecord, analysis: Analysis) -> None:
+    name = {"slide": shown("Slide", record.name)}
+
+    def scores() -> str:
+        return slide_result(record, analysis).model_copy(update=name).model_dump_json(indent=2)
+
+    files: dict[str, tuple[str, Callable[[], str | bytes]]] = {
+        "Overview picture": ("overview.png", lambda: slide_overview(record, analysis)),
+        "Map values": ("heatmap.csv", lambda: heatmap_csv(analysis)),
+        "Regions and tiles for QuPath": (
+            "qupath.geojson",
+            lambda: qupath_objects(analysis, record),
+        ),
+        "Scores": ("result.json", scores),
+    }
+    for label, (file, content) in files.items():
+        st.download_button(
+            label, content, file, on_click="ignore", type="tertiary", icon=":material/download:"
+        )

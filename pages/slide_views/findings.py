@@ -1,0 +1,61 @@
+"""What an analysis found, said no more strongly than each model's evidence allows."""
+
+import streamlit as st
+
+from core.analysis.heterogeneity import Heterogeneity
+from core.analysis.records import SlideRecord
+from core.analysis.scoring import Scores
+from core.analysis.stored import Provenance
+from core.reports import findings
+from core.reports.map_pictures import histogram_svg
+from core.reports.palette import scale_of
+from models.card import TASK_TITLES, ModelCard, Task
+from pages.widgets.model_card import show_model_heading
+from pages.widgets.text import literal
+
+
+def show_findings(
+    record: SlideRecord, result: Scores, about: Provenance, spreads: dict[Task, Heterogeneity]
+) -> None:
+    if about.refusal:
+        st.info(f"**No score.** {result.reason}")
+        return
+    with st.container(horizontal=True):
+        st.metric("Tissue", f"{result.tissue_mm2:.1f} mm²")
+        st.metric(
+            "Tumour",
+            f"{result.tumour_mm2:.2f} mm²",
+            help="Tissue in the 256-micron tiles that are over half tumour, found or drawn.",
+        )
+    if result.reason:
+        st.info(f"**No score.** {result.reason}")
+    if record.edits:
+        st.caption(f":material/edit: Edited: {', '.join(record.edits)}.")
+    for remark in filter(None, (findings.left_out_text(result), *findings.cautions(record))):
+        st.caption(remark)
+    _show_model(about.models["tumour"], None, None)
+    for task, value in result.scores.items():
+        if task in about.models:
+            _show_model(about.models[task], value, spreads.get(task))
+        else:
+            with st.container(border=True, horizontal=True, gap="xxsmall"):
+                st.markdown(f"**{TASK_TITLES[task]}**", width="stretch")
+                st.page_link("pages/train.py", label="Train one", icon=":material/add:")
+                st.caption("This layer needs a model trained on real slides.")
+
+
+def _show_model(card: ModelCard, value: float | None, spread: Heterogeneity | None) -> None:
+    with st.container(border=True, gap="xxsmall"):
+        show_model_heading(card)
+        if call := findings.call_text(card, value):
+            st.markdown(f"**:primary[{literal(call)}]**")
+        else:
+            st.caption(literal(card.summary))
+        if spread:
+            low, high = (literal(end) for end in scale_of(card)[:2])
+            st.image(histogram_svg(card, spread.histogram), width="stretch")
+            st.caption(
+                literal(findings.shares_text(spread.shares))
+                if spread.shares
+                else f"The tumour's spread, from {low} to {high}"
+            )

@@ -1,0 +1,38 @@
+// Keyboard shortcuts. OpenSeadragon adds the arrows, + and - while the slide has the focus.
+
+const LAYERS = ["none", "tissue", "tumour", "mes_epi", "er_activity", "other"];
+const press = (selector) => (view) => view.root.querySelector(selector).click();
+
+function peek(view, peeking) {
+  view.peeking = peeking;
+  view.change({});
+}
+
+const KEYS = {
+  h: ["Hold to see the H&E", (view) => peek(view, true)],
+  0: ["Fit", press('[data-power="0"]')],
+  t: ["Draw tumour", press('[data-tool="tumour"]')],
+  x: ["Exclude", press('[data-tool="exclude"]')],
+  e: ["Erase", press('[data-tool="erase"]')],
+  m: ["Measure", press('[data-tool="ruler"]')],
+  n: ["Next field of the gallery", (view) => view.gallery.next()],
+  s: ["Side by side", (view) => view.sideBySide()],
+  f: ["Full screen", (view) => view.fullScreen()],
+  escape: ["Put the tool away", (view) => view.chooseTool(null)],
+  "?": ["This list", (view) => view.showKeys()],
+};
+
+export function listenForKeys(view) {
+  const rows = [["1 to 5", "Layers"], ...Object.entries(KEYS).map(([key, [meaning]]) => [key[0].toUpperCase() + key.slice(1), meaning])];
+  const cell = (textContent, at) => Object.assign(document.createElement(at ? "dd" : "dt"), { textContent });
+  view.part("keys").append(...[...rows, ["Arrows, +, -", "Pan and zoom"]].flatMap((row) => row.map(cell)));
+  const options = { signal: view.closing.signal, capture: true };
+  const pressed = (event) => {
+    const typing = event.target.matches("textarea, select, input:not([type=range], [type=checkbox])");
+    if (typing || event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
+    if (LAYERS[event.key - 1]) press(`[data-layer="${LAYERS[event.key - 1]}"]`)(view);
+    KEYS[event.key.toLowerCase()]?.[1](view);
+  };
+  document.addEventListener("keydown", pressed, options);
+  for (const end of ["keyup", "blur"]) window.addEventListener(end, () => view.peeking && peek(view, false), options);
+}
