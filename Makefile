@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test bench
+.PHONY: run test test-full bench gpu
 
 run: .venv/run-ready
 	$(BIN)/erlens $(ARGS)
@@ -11,10 +11,20 @@ test: .venv/test-ready
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -m "not slow" $(ARGS)
 
-bench: .venv/test-ready
+test-full: .venv/test-ready
+	$(BIN)/pytest -m slow $(ARGS)
+
+bench: .venv/test-ready .venv-wsinfer/ready
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# Naming the device makes each step fail where there is none, and not fall back to the CPU.
+gpu: export ERLENS_DEVICE ?= cuda
+gpu: .venv/test-ready .venv-wsinfer/ready
+	$(BIN)/erlens doctor
+	$(BIN)/pytest tests/analysis/test_fast_paths.py tests/training/test_recipes.py -k "fast_paths or whole_slide or planted"
+	$(BIN)/python -m benchmarks analysis peer training
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -26,3 +36,8 @@ $(BIN)/python:
 .venv/test-ready: requirements.txt pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --editable ".[test]"
 	touch $@ .venv/run-ready
+
+.venv-wsinfer/ready: benchmarks/wsinfer-requirements.txt
+	$(PYTHON) -m venv .venv-wsinfer
+	.venv-wsinfer/bin/python -m pip install --requirement $<
+	touch $@

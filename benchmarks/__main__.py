@@ -5,11 +5,12 @@ import sys
 import tempfile
 from importlib import import_module
 
-NAMES = ("analysis", "survival", "signatures", "training")
+NAMES = ("peer", "analysis", "viewer", "pages", "actions", "survival", "signatures", "training")
 
-with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
-    os.environ["ERLENS_HOME"] = home
-    for name in sys.argv[1:] or NAMES:
-        print(f"\n{name}")
-        for line in import_module(f"benchmarks.{name}").run():
-            print(f"  {line}", flush=True)
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
+        os.environ["ERLENS_HOME"] = home
+        for name in sys.argv[1:] or NAMES:
+            print(f"\n{name}")
+            for line in import_module(f"benchmarks.{name}").run():
+                print(f"  {line}", flush=True)

@@ -1,45 +1,104 @@
-"""A whole analysis, tissue mask included, against a plain loop over the same tiles."""
+"""An analysis and its parts, against the plain way of doing each."""
 
-import subprocess
-import sys
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import torch
+from torch.utils.flop_counter import FlopCounterMode
 
-from benchmarks.plain import PlainLoop
-from benchmarks.timing import DATA, seconds
+from benchmarks.network import paper_network, timed_analysis
+from benchmarks.plain import PlainLoop, PlainTiles
+from benchmarks.slides import BIOPSY, large_slide
+from benchmarks.timing import seconds
 from core.analysis.active_models import active_models
 from core.analysis.analyse import analyse_slide
-from core.cases.practice import practice_slide
+from core.analysis.maps import Maps
+from core.slides.grid import Grid
 from core.slides.slide import Slide
+from core.slides.tissue import find_tissue
 from core.workspace import Workspace
+from models.networks import load_trunk
+from models.runtime import best_device, cores, runner_for
 
 
 def run() -> Iterator[str]:
+    yield _reading()
+    yield _arithmetic_limit()
+    one, three = np.median([[timed_analysis(BIOPSY, n).seconds for n in (1, 3)] for _ in "abc"], 0)
+    yield f"Three maps {three:.1f} s, one map {one:.1f} s: {three / one:.2f}x"
+    yield _against_a_plain_loop()
     workspace = Workspace()
-    for path in (DATA / "slides" / "lobular_biopsy_40x.svs", practice_slide(workspace)):
-        yield from _compare(workspace, path)
-
-
-def _compare(workspace: Workspace, path: Path) -> Iterator[str]:
     models = active_models(workspace, synthetic=False)
-    analysis = analyse_slide(Slide.open(path), models, cache=workspace.cache)
-    side = analysis.maps.grid.tile
-    corners = [(int(x) * side, int(y) * side) for y, x in np.argwhere(analysis.maps.tiles)]
-    ours = seconds(lambda: analyse_slide(Slide.open(path), models))
-    loop = PlainLoop(list(models.values()))
-    plain = min(seconds(partial(loop.score, path, corners, side, batch), 1) for batch in (1, 4, 1))
-    per_tile = 1000 / len(corners)
-    yield (
-        f"{path.name}, {len(corners)} tiles on {analysis.about.device}: "
-        f"{ours * per_tile:.1f} ms a tile, "
-        f"plain loop {plain * per_tile:.1f} ms, {plain / ours:.1f}x"
+    taken = seconds(lambda: analyse_slide(Slide.open(BIOPSY), models, cache=workspace.cache))
+    yield f"The starter models on the biopsy: {taken:.1f} s"
+
+
+def _tissue_tiles(path: Path) -> PlainTiles:
+    slide = Slide.open(path)
+    grid = Grid.over(slide)
+    corners = np.argwhere(Maps.unread(grid, find_tissue(slide)).tiles)[:, ::-1] * grid.tile
+    return PlainTiles(path, corners.tolist(), grid.tile)
+
+
+def _reading() -> str:
+    tiles = _tissue_tiles(BIOPSY)
+
+    def read_ours() -> list[np.ndarray]:
+        slide = Slide.open(BIOPSY)
+        return [slide.tile(x, y, tiles.side, 512) for x, y in tiles.corners]
+
+    def read_plain() -> list[np.ndarray]:
+        fresh = PlainTiles(BIOPSY, tiles.corners, tiles.side)
+        return [fresh[index] for index in range(len(fresh))]
+
+    ours, plain = (1000 * seconds(read) / len(tiles) for read in (read_ours, read_plain))
+    # Past the slide's edge one mirrors and the other is black.
+    pairs = [(a, b) for a, b in zip(read_ours(), read_plain(), strict=True) if b.any(axis=2).all()]
+    apart = max(np.abs(a - b.astype(int)).max() for a, b in pairs)
+    return (
+        f"A 40x tile at 20x: {ours:.1f} ms; OpenSlide and a resize {plain:.1f} ms; "
+        f"{plain / ours:.1f}x; pixels differ by at most {apart}"
     )
-    command = [sys.executable, "cli.py", "analyse", str(path), "--out", str(workspace.cache)]
-    first, again = (
-        seconds(partial(subprocess.check_output, command, stderr=subprocess.DEVNULL), 1)
-        for _ in range(2)
+
+
+def _arithmetic_limit() -> str:
+    trunk = paper_network(1)["tumour"].trunk
+    with FlopCounterMode(display=False) as counter, torch.no_grad():
+        load_trunk(trunk.spec, trunk.tensors)(torch.zeros(1, 3, 512, 512))
+    matrix = np.ones((3000, 3000), np.float32)
+    rate = 2 * len(matrix) ** 3 / min(seconds(lambda: matrix @ matrix, 1) for _ in range(5))
+    runner, tile = (
+        runner_for(trunk, "auto", Workspace().cache),
+        Slide.open(BIOPSY).tile(0, 0, 1012, 512),
     )
-    yield f"  erlens analyse, start to exit: {first:.1f} s; with the result stored: {again:.1f} s"
+    batches = [np.stack([tile] * runner.batch_size)] * 20 * cores()
+    with ThreadPoolExecutor(cores()) as pool:
+        taken = seconds(lambda: list(pool.map(runner, batches))) / len(batches) / runner.batch_size
+    work = counter.get_total_flops()
+    return (
+        f"The network alone: {1000 * taken:.1f} ms a tile. Its {work / 1e9:.1f} GFLOP at the CPU's "
+        f"float32 matrix rate, {rate / 1e9:.0f} GFLOP/s, take {1000 * work / rate:.1f} ms"
+    )
+
+
+def _against_a_plain_loop() -> str:
+    device = best_device()
+    path = BIOPSY if device == "cpu" else large_slide()
+    tiles, models = _tissue_tiles(path), paper_network(1)
+    analyse = partial(analyse_slide, models=models, cache=Workspace().cache)
+    used = analyse(Slide.open(BIOPSY)).about.device
+    ours = len(tiles) / seconds(lambda: analyse(Slide.open(path)), 1)
+    loop = PlainLoop(list(models.values()), device)
+    some = tiles.corners[60:124] if device == "cpu" else tiles.corners
+    plain = max(
+        len(some) / seconds(partial(loop.score, PlainTiles(path, some, tiles.side), batch, n), 1)
+        for batch in ((1, 4) if device == "cpu" else (16, 64))
+        for n in (cores() // 2, cores())
+    )
+    return (
+        f"End to end on {used}: {ours:.1f} tiles/s; the plain loop with its best DataLoader "
+        f"{plain:.1f}; {ours / plain:.1f}x"
+    )

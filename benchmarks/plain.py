@@ -1,47 +1,53 @@
 """Tiles scored the plain way: OpenSlide, a resize, eager float32. Also the tests' reference."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 import cv2
 import numpy as np
 import openslide
 import torch
+from torch.utils.data import DataLoader, Dataset
 
 from core.slides.slide import tile_box
 from models.networks import load_trunk
 from models.registry import Model
 
 
-def plain_tile(slide: openslide.OpenSlide, x: int, y: int, side: int, pixels: int) -> np.ndarray:
-    region = np.asarray(slide.read_region((x, y), 0, (side, side)).convert("RGB"))
-    return cv2.resize(region, (pixels, pixels), interpolation=cv2.INTER_AREA)
+class PlainTiles(Dataset[np.ndarray]):
+    def __init__(self, path: Path, corners: Sequence[tuple[int, int]], side: int) -> None:
+        self.path, self.corners, self.side = path, corners, side
+
+    @cached_property
+    def slide(self) -> openslide.OpenSlide:
+        return openslide.OpenSlide(self.path)
+
+    def __len__(self) -> int:
+        return len(self.corners)
+
+    def __getitem__(self, index: int) -> np.ndarray:
+        x, y, downsample = tile_box(*self.corners[index], self.side, 512)
+        region = self.slide.read_region((round(x), round(y)), 0, (round(downsample * 512),) * 2)
+        return cv2.resize(
+            np.asarray(region.convert("RGB")), (512, 512), interpolation=cv2.INTER_AREA
+        )
 
 
 class PlainLoop:
-    def __init__(self, models: Sequence[Model]) -> None:
-        self.trunk = models[0].trunk
-        self.network = load_trunk(self.trunk.spec, self.trunk.tensors)
+    def __init__(self, models: Sequence[Model], device: str = "cpu") -> None:
+        self.device = device
+        self.network = load_trunk(models[0].trunk.spec, models[0].trunk.tensors).to(device)
         self.weight = torch.tensor(np.stack([model.head.weight for model in models]))
         self.bias = torch.tensor([model.head.bias for model in models])
 
     @torch.inference_mode()
-    def forward(self, tiles: np.ndarray) -> np.ndarray:
+    def forward(self, tiles: np.ndarray | torch.Tensor) -> np.ndarray:
         """A probability for each tile and model."""
-        features = self.network(torch.tensor(tiles).permute(0, 3, 1, 2).contiguous())
-        return torch.sigmoid(features.mean(dim=(2, 3)) @ self.weight.T + self.bias).numpy()
+        pixels = torch.as_tensor(tiles).to(self.device).permute(0, 3, 1, 2).contiguous()
+        features = self.network(pixels).mean(dim=(2, 3)).cpu()
+        return torch.sigmoid(features @ self.weight.T + self.bias).numpy()
 
-    def score(
-        self, path: Path, corners: Sequence[tuple[int, int]], side: int, batch: int = 1
-    ) -> np.ndarray:
-        pixels = self.trunk.spec.tile_px
-        with openslide.OpenSlide(path) as slide:
-
-            def read(corner: tuple[int, int]) -> np.ndarray:
-                x, y, downsample = tile_box(*corner, side, pixels)
-                return plain_tile(slide, round(x), round(y), round(downsample * pixels), pixels)
-
-            batches = (corners[start : start + batch] for start in range(0, len(corners), batch))
-            return np.concatenate(
-                [self.forward(np.stack([read(c) for c in part])) for part in batches]
-            )
+    def score(self, tiles: PlainTiles, batch: int = 1, workers: int = 0) -> np.ndarray:
+        loader = DataLoader(tiles, batch, num_workers=workers, pin_memory=self.device == "cuda")
+        return np.concatenate([self.forward(part) for part in loader])

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from lifelines.statistics import logrank_test
 
+from benchmarks.stopwatch import until_shown
 from benchmarks.timing import DATA, seconds
 from core.cohorts.cohort import Cohort, save_cohort
 from core.cohorts.joining import Choices, join, read_parts
@@ -19,19 +20,6 @@ from tests.browser.harness import browser_page, serving, settle
 PERMUTATIONS = 1000
 # Lifelines is timed on this many searches; its time is the same for each.
 SAMPLED = 5
-# In the page, so that the time is the user's and not the test driver's.
-_STOPWATCH = """group => { window.redrawn = new Promise(done => {
-    addEventListener("pointerup", () => {
-        const started = performance.now();
-        const look = () => {
-            const names = [...document.querySelectorAll(".infolayer .legendtext")];
-            const drawn = names.some(name => name.textContent.startsWith(group));
-            if (!drawn) requestAnimationFrame(look);
-            else setTimeout(() => done(performance.now() - started));
-        };
-        look();
-    }, { once: true, capture: true });
-}); }"""
 
 
 def run() -> Iterator[str]:
@@ -94,7 +82,6 @@ def _redraw() -> float:
         ):
             settle(page)
             page.get_by_role("combobox", name="Group by").click()
-            page.evaluate(_STOPWATCH, group)
-            page.get_by_role("option", name=column, exact=True).click()
-            times.append(page.evaluate("window.redrawn") / 1000)
+            option = page.get_by_role("option", name=column, exact=True)
+            times.append(until_shown(page, option, ".infolayer .legendtext", group))
     return max(times)

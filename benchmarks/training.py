@@ -10,7 +10,7 @@ import numpy as np
 import openslide
 import torch
 
-from benchmarks.timing import DATA
+from benchmarks.slides import BIOPSY
 from core.progress import silent
 from core.slides.slide import Slide
 from core.training.bags import cached_bag, tile_pictures
@@ -20,7 +20,6 @@ from core.training.recipes import settings_for
 from core.workspace import Workspace
 from models.networks import pretrained_encoder
 
-BIOPSY = DATA / "slides" / "lobular_biopsy_40x.svs"
 TILES = np.array([(row, column) for row in (6, 7) for column in range(16, 28)])
 SIDE, PIXELS, BATCH, EPOCHS = 1012, 512, 8, 2
 

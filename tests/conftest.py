@@ -1,17 +1,23 @@
 import json
 import os
+import shutil
 import socket
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 from commands.root import run
 from core.analysis.active_models import active_models
 from core.analysis.analyse import analyse_slide
+from core.analysis.records import add_slide
+from core.analysis.slide_scores import set_mpp
 from core.slides.slide import Slide
 from core.sources import web
 from core.sources.practice_slide import Design, draw, write_slide
 from core.workspace import Workspace
+from tests.cases.support import analysed
 from tests.sources.services import Services
 
 TCGA_FILES = ("data_clinical_patient.txt", "nationwidechildrens.org_clinical_patient_brca.txt")
@@ -94,6 +100,42 @@ def biopsy_analysis(biopsy, real_models, compiled_models):
 @pytest.fixture(scope="session")
 def drawing():
     return draw(Design(seed=99, width=4096, height=3072))
+
+
+@pytest.fixture(scope="session")
+def mes_practice(tmp_path_factory):
+    """A second slide, with the opposite phenotype."""
+    path = tmp_path_factory.mktemp("practice") / "mes.tiff"
+    write_slide(draw(Design(1, 4096, 3072, 0.55, 0.75, pen=False)).pixels, path)
+    return path
+
+
+@pytest.fixture
+def folder(tmp_path, practice, mes_practice):
+    """a.tiff is Epi and b.tiff is Mes."""
+    (tmp_path / "folder").mkdir()
+    for name, source in (("a.tiff", practice), ("b.tiff", mes_practice)):
+        shutil.copyfile(source, tmp_path / "folder" / name)
+    return tmp_path / "folder"
+
+
+@pytest.fixture
+def region(workspace, data):
+    """The record of a real, analysed picture of a tumour."""
+    path = data / "bcss" / "TCGA-A2-A0D2.jpg"
+    set_mpp(workspace, add_slide(workspace, path).id, 0.5)
+    return analysed(workspace, path)
+
+
+@pytest.fixture
+def workers():
+    """For tests that queue jobs: their workers end with the test."""
+    yield
+    for child in psutil.Process().children():
+        with suppress(psutil.Error):
+            if "worker" in child.cmdline():
+                child.kill()
+                child.wait()
 
 
 @pytest.fixture(scope="session")

@@ -7,6 +7,8 @@ import pytest
 from core import jobs
 from models.errors import UserError
 
+pytestmark = pytest.mark.usefixtures("workers")
+
 
 def add(workspace, progress, a, b):
     return a + b
@@ -37,14 +39,6 @@ def until(workspace, key, condition):
 
 def finished(workspace, key):
     return until(workspace, key, lambda job: not job.active)
-
-
-@pytest.fixture(autouse=True)
-def stop_workers():
-    yield
-    for child in psutil.Process().children():
-        child.kill()
-        child.wait()
 
 
 def test_jobs_run_in_order_and_failures_are_explained(workspace):

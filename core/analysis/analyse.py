@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from core.analysis.active_models import ModelSet
 from core.analysis.maps import Maps, compute_maps
 from core.analysis.stored import Analysis, Provenance, Refusal
@@ -71,6 +73,10 @@ def analyse_slide(
             logits=maps.logits | more.logits,
             attention=maps.attention | more.attention,
         )
+    # Damage that left the overview blank hid any tissue there, so those tiles were never tried.
+    gaps = np.minimum(np.reshape(slide.overview_gaps, (-1, 2)), (grid.width - 1, grid.height - 1))
+    columns, rows = (gaps // grid.tile).astype(int).T
+    maps.damaged[rows, columns] |= ~maps.tiles[rows, columns]
     for task, model in used.items():
         if model.card.trunk.whole_slide:
             progress(1, "Scoring the whole slide")

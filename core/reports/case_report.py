@@ -176,7 +176,7 @@ def _model(model: Model) -> list[str]:
         card.title,
         f"{card.name}, version {model.digest[:8]}{', synthetic' * card.synthetic}",
         card.evidence,
-        EVIDENCE_MEANINGS[card.evidence] + results,
+        f"{EVIDENCE_MEANINGS[card.evidence]}{results} {card.summary}",
     ]
 
 

@@ -5,6 +5,8 @@ import logging
 import os
 import re
 import stat
+import warnings
+from contextlib import suppress
 from pathlib import Path
 
 import openslide
@@ -14,7 +16,7 @@ from core.access import may_read, readable, served_folders
 from core.slides.picture import PicturePyramid
 from core.slides.pyramid import MAX_BLOCK_PIXELS, Pyramid, TooLargeError
 from core.slides.scanner import ScannerPyramid
-from core.slides.tiff import TiffPyramid, is_plain_rgb, main_image
+from core.slides.tiff import TiffPyramid, is_plain_rgb, level_pages
 from models.errors import UserError
 
 TIFF_SUFFIXES = (".svs", ".tif", ".tiff", ".btf")
@@ -26,7 +28,8 @@ SLIDE_SUFFIXES = (*SINGLE_FILE_SUFFIXES, ".mrxs", ".vms", ".vmu", *UNREAD_SUFFIX
 # Scanners export these beside a slide, and they show the patient's name.
 _LABEL_PICTURE = re.compile(r"(?<![a-z])(label|macro|barcode)(?:[-_ ]?image)?\.(png|jpe?g|tiff?)$")
 
-# A damaged file gets one message from here, not tifffile's commentary as well.
+# A damaged file gets one message from here, not the readers' commentary as well.
+warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")
 logging.getLogger("tifffile").setLevel(logging.CRITICAL)
 
 
@@ -125,10 +128,11 @@ def _open(file: Path) -> Pyramid:
         _check_companions(file, vendor)
     if vendor in (None, "aperio", "generic-tiff") and file.suffix.lower() in TIFF_SUFFIXES:
         # Several times faster than OpenSlide, and also reads OME and strip TIFFs.
-        tiff = tifffile.TiffFile(file, _multifile=False)
-        if all(is_plain_rgb(level.keyframe) for level in main_image(tiff).levels):
-            return TiffPyramid(tiff)
-        tiff.close()
+        with suppress(tifffile.TiffFileError):
+            tiff = tifffile.TiffFile(file, _multifile=False)
+            if all(map(is_plain_rgb, level_pages(tiff))):
+                return TiffPyramid(tiff)
+            tiff.close()
     return ScannerPyramid(file) if vendor else PicturePyramid(file)
 
 

@@ -23,6 +23,8 @@ _BLOCK = 2048
 # A level of 4.0002 serves a request for 4; the next finer one holds 16 times the pixels.
 _LEVEL_TOLERANCE = 1.02
 _SCALE_TOLERANCE = 0.02
+# Level-0 centres of the parts that could not be read.
+Gaps = list[tuple[float, float]]
 
 
 def tile_box(x: float, y: float, side: int, pixels: int) -> tuple[float, float, float]:
@@ -49,6 +51,7 @@ class Slide:
             raise UserError(f"{name} is over {MAX_GIGAPIXELS} gigapixels. Export it in parts.")
         self.file_mpp = plausible(pyramid.mpp, self.longest_side)
         self.mpp = self.file_mpp if mpp is None else checked_mpp(mpp, self.longest_side)
+        self.overview_gaps: Gaps = []
         self.synthetic = SYNTHETIC_MARK in pyramid.description
 
     @classmethod
@@ -73,7 +76,11 @@ class Slide:
         A box that overhangs the slide is filled with its mirror image. White would pass for glass
         and shift the score of every tile at the edge of a cropped picture.
         """
-        index = self._level_for(downsample)
+        return self._read(self._level_for(downsample), x, y, downsample, width, height)
+
+    def _read(
+        self, index: int, x: float, y: float, downsample: float, width: int, height: int
+    ) -> np.ndarray:
         level = self._pyramid.levels[index]
         left, top = round(x / level.downsample), round(y / level.downsample)
         across = max(1, round((x + width * downsample) / level.downsample) - left)
@@ -98,23 +105,31 @@ class Slide:
 
     def render(self, x: float, y: float, downsample: float, width: int, height: int) -> np.ndarray:
         """As `read`, for display: in bounded memory, and with damaged parts left white."""
-        stored = self._pyramid.levels[self._level_for(downsample)].downsample
+        return self._render(self._level_for(downsample), x, y, downsample, width, height, [])
+
+    def _render(
+        self, index: int, x: float, y: float, downsample: float, width: int, height: int, gaps: Gaps
+    ) -> np.ndarray:
         longest = max(width, height)
-        source_side = longest * downsample / stored
+        source_side = longest * downsample / self._pyramid.levels[index].downsample
         if source_side <= _BLOCK or longest == 1:
             try:
-                return self.read(x, y, downsample, width, height)
+                return self._read(index, x, y, downsample, width, height)
             except DamagedRegionError:
-                if source_side <= 128 or longest == 1:
-                    return np.full((height, width, 3), WHITE, np.uint8)
+                smallest = source_side <= 128 or longest == 1
+            # Tissue must not drop out of the mask because a coarse level is damaged there.
+            if smallest and index:
+                return self._render(index - 1, x, y, downsample, width, height, gaps)
+            if smallest:
+                gaps.append((x + width * downsample / 2, y + height * downsample / 2))
+                return np.full((height, width, 3), WHITE, np.uint8)
         half = longest // 2
         if width >= height:
-            first = self.render(x, y, downsample, half, height)
-            second = self.render(x + half * downsample, y, downsample, width - half, height)
-            return np.hstack([first, second])
-        first = self.render(x, y, downsample, width, half)
-        second = self.render(x, y + half * downsample, downsample, width, height - half)
-        return np.vstack([first, second])
+            parts = (x, y, half, height), (x + half * downsample, y, width - half, height)
+        else:
+            parts = (x, y, width, half), (x, y + half * downsample, width, height - half)
+        rendered = [self._render(index, a, b, downsample, w, h, gaps) for a, b, w, h in parts]
+        return np.concatenate(rendered, axis=int(width >= height))
 
     @cached_property
     def overview_downsample(self) -> int:
@@ -128,7 +143,8 @@ class Slide:
     @cached_property
     def overview(self) -> np.ndarray:
         factor = self.overview_downsample
-        return self.render(0, 0, factor, -(-self.width // factor), -(-self.height // factor))
+        size = (-(-self.width // factor), -(-self.height // factor))
+        return self._render(self._level_for(factor), 0, 0, factor, *size, self.overview_gaps)
 
     @cached_property
     def for_display(self) -> Callable[[np.ndarray], np.ndarray]:

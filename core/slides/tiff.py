@@ -19,9 +19,17 @@ _OME_MICRONS_PER = {"nm": 1e-3, "µm": 1.0, "um": 1.0, "mm": 1e3}
 _COARSEST_TAGGED_MPP = 4.0
 
 
-def main_image(tiff: tifffile.TiffFile) -> Any:
-    """The largest. The others are the label and the photograph of the glass, which name people."""
-    return max(tiff.series, key=lambda series: series.size)
+def level_pages(tiff: tifffile.TiffFile) -> list[Any]:
+    """Of the largest image. The others are the label and the glass, which name people."""
+    pages = [level.keyframe for level in max(tiff.series, key=lambda series: series.size).levels]
+    if tiff.is_svs and len(tiff.pages) > 1:
+        # tifffile takes the second page for a thumbnail, even in a file that has none.
+        second: Any = tiff.pages[1]
+        shrunk = second.imagewidth / pages[0].imagewidth
+        alike = abs(second.imagelength - shrunk * pages[0].imagelength) <= 2
+        if second.is_tiled and alike and all(second.shape != page.shape for page in pages):
+            pages.append(second)
+    return sorted(pages, key=lambda page: -page.imagewidth)
 
 
 def is_plain_rgb(page: Any) -> bool:
@@ -43,7 +51,7 @@ class TiffPyramid:
         self._remote = remote
         self._file = tiff.filehandle
         self._lock = threading.Lock()
-        self._pages: list[Any] = [level.keyframe for level in main_image(tiff).levels]
+        self._pages = level_pages(tiff)
         base = self._pages[0]
         self.levels = [
             Level(page.imagewidth, page.imagelength, _downsample(base.imagewidth, page.imagewidth))
@@ -54,6 +62,9 @@ class TiffPyramid:
         self.mpp = _mpp(tiff, base)
         if any(np.prod(page.chunks) > 3 * MAX_BLOCK_PIXELS for page in self._pages):
             raise TooLargeError
+        ends = (np.add(page.dataoffsets, page.databytecounts).max() for page in self._pages)
+        if not remote and max(ends) > self._file.size:
+            raise EOFError
         # Neighbouring reads share the stored tiles along their border.
         size = max(4, _CACHE_BYTES // int(np.prod(base.chunks)))
         self._segment = lru_cache(size)(self._decode)

@@ -37,7 +37,7 @@ def show_folder_controls(workspace: Workspace) -> None:
         "Folder",
         key=typed,
         on_change=lambda: go_to(st.session_state[typed]),
-        placeholder="Type or paste the folder that holds your slides",
+        placeholder="Type or paste a folder",
         label_visibility="collapsed",
     )
     here = folder or Path.home()

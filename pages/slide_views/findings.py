@@ -38,14 +38,14 @@ def show_findings(
         if task in about.models:
             _show_model(about.models[task], value, spreads.get(task))
         else:
-            with st.container(border=True, horizontal=True, gap="xxsmall"):
+            with st.container(border=True, horizontal=True, gap="xxsmall", key=f"finding-{task}"):
                 st.markdown(f"**{TASK_TITLES[task]}**", width="stretch")
                 st.page_link("pages/train.py", label="Train one", icon=":material/add:")
                 st.caption("This layer needs a model trained on real slides.")
 
 
 def _show_model(card: ModelCard, value: float | None, spread: Heterogeneity | None) -> None:
-    with st.container(border=True, gap="xxsmall"):
+    with st.container(border=True, gap=None, key=f"finding-{card.task}"):
         show_model_heading(card)
         if call := findings.call_text(card, value):
             st.markdown(f"**:primary[{literal(call)}]**")

@@ -13,7 +13,8 @@ from pages.widgets.text import literal, synthetic_badge
 
 def evidence_badges(card: ModelCard) -> None:
     colours = {"failed": "red", "map-only": "gray", "patient": "green"}
-    st.badge(card.evidence, color=colours[card.evidence], help=EVIDENCE_MEANINGS[card.evidence])  # type: ignore[arg-type]
+    level = "patient-level" if card.evidence == "patient" else card.evidence
+    st.badge(level, color=colours[card.evidence], help=EVIDENCE_MEANINGS[card.evidence])  # type: ignore[arg-type]
     if card.synthetic:
         synthetic_badge()
 

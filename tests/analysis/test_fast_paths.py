@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from benchmarks.plain import PlainLoop
+from benchmarks.plain import PlainLoop, PlainTiles
 from core.analysis.analyse import analyse_slide
 from core.analysis.regions import Corrections
 from core.analysis.scoring import score
@@ -43,7 +43,7 @@ def test_the_reader_gives_openslides_scores(biopsy, biopsy_analysis, plain):
         [biopsy_analysis.maps.tile_values(t)[y // side, x // side] for t in ("tumour", "mes_epi")]
         for x, y in corners
     ]
-    assert np.abs(plain.score(biopsy, corners, side) - ours).max() < 1e-4
+    assert np.abs(plain.score(PlainTiles(biopsy, corners, side)) - ours).max() < 1e-4
 
 
 def test_bf16_stays_close(biopsy, biopsy_analysis, real_models, compiled_models):
@@ -59,7 +59,7 @@ def test_bf16_stays_close(biopsy, biopsy_analysis, real_models, compiled_models)
 
 def test_the_map_is_close_to_exact_sliding_windows(biopsy, biopsy_analysis, plain):
     maps = biopsy_analysis.maps
-    cells = np.random.default_rng(0).permutation(np.argwhere(maps.tissue))[:200]
+    cells = np.random.default_rng(0).permutation(np.argwhere(maps.judged))[:200]
     corners = (cells[:, ::-1] + 0.5) * maps.grid.cell - maps.grid.tile / 2
     exact = forward(plain, Slide.open(biopsy), corners, maps.grid.tile)[:, 1]
     assert np.abs(maps.cell_values("mes_epi")[tuple(cells.T)] - exact).mean() < 0.05

@@ -28,5 +28,7 @@ def page():
             "request", lambda request: request.url.startswith(local) or problems.append(request.url)
         )
         page.on("pageerror", lambda error: problems.append(str(error)))
+        # The browser blocks a request to another origin before it is made, and says so here.
+        page.on("console", lambda m: "Security Policy" in m.text and problems.append(m.text))
         yield page
     assert problems == []

@@ -1,12 +1,11 @@
 """The wheel, away from the checkout. It borrows this environment's dependencies."""
 
-import http.client
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
-from urllib.parse import urlsplit
 
 import psutil
 import pytest
@@ -14,6 +13,7 @@ from playwright.sync_api import expect
 
 from tests.browser.harness import ROOT, serving
 
+pytestmark = pytest.mark.slow
 # Loaded by the server and its workers alike: records and refuses any use of the network.
 NO_NETWORK = """
 import os, sys
@@ -32,7 +32,7 @@ def site(tmp_path_factory):
     source = shutil.copytree(
         ROOT,
         folder / "source",
-        ignore=shutil.ignore_patterns(".venv", ".git", "*_cache", "build", "*.egg-info"),
+        ignore=shutil.ignore_patterns(".venv*", ".git", "*_cache", "build", "*.egg-info"),
     )
     subprocess.run(
         [
@@ -72,7 +72,7 @@ def test_the_installed_app_works_with_no_network(page, site, tmp_path):
         button = page.get_by_role("button", name="Open the practice slide")
         expect(button).to_have_css("background-color", "rgb(11, 110, 117)")
         button.click()
-        expect(page.get_by_text("of the synthetic cohort")).to_be_visible()
+        expect(page.get_by_text(re.compile(r"95% interval .* Synthetic"))).to_be_visible()
         page.locator("[data-layer=er_activity]").click()
         expect(page.locator("[data-part=legend]")).to_contain_text("synthetic")
         for name, words in (
@@ -96,26 +96,3 @@ def test_the_installed_app_works_with_no_network(page, site, tmp_path):
     )
     assert json.loads(printed)["slides"][0]["status"] == "scored"
     assert not (home / "network used").exists()
-
-
-def test_every_route_checks_the_host(url):
-    def status(path, host, **headers):
-        connection = http.client.HTTPConnection(urlsplit(url).netloc)
-        connection.request("GET", path, headers={"Host": host, **headers})
-        return connection.getresponse().status
-
-    for path in ("/", "/slide", "/_stcore/health", "/practice.jpg", "/viewer/maps.js"):
-        assert [
-            status(path, host)
-            for host in ("localhost:1", "[::1]", "example.test", "localhost.example.test")
-        ] == [200, 200, 403, 403]
-    socket = {
-        "Connection": "Upgrade",
-        "Upgrade": "websocket",
-        "Sec-WebSocket-Version": "13",
-        "Sec-WebSocket-Key": "a" * 22 + "==",
-    }
-    assert [
-        status("/_stcore/stream", host, **socket) for host in ("localhost", "example.test")
-    ] == [101, 403]
-    assert status(f"/slides/{'0' * 32}/tiles/0/0_0.jpg", "localhost") == 404

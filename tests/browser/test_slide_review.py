@@ -55,6 +55,7 @@ def test_from_the_biopsy_to_overlays_and_a_risk(page, url, biopsy, workspace):
     page.get_by_role("button", name=biopsy.name).click()
     page.get_by_role("button", name="Cancel").wait_for()
     page.reload()
+    page.locator(".erl-viewer[data-maps=filling]").wait_for()
     expect(page.get_by_text(re.compile(r"\d+ tiles in .* on \w+"))).to_be_visible()
     expect(page.get_by_text("only two patients")).to_be_visible()
     expect(page.get_by_text("This layer needs a model")).to_be_visible()
@@ -83,7 +84,7 @@ def test_from_the_biopsy_to_overlays_and_a_risk(page, url, biopsy, workspace):
     page.mouse.move(*on_screen(page, 22400, 8200), steps=4)
     page.mouse.up()
     page.keyboard.up("Shift")
-    expect(page.get_by_text("Includes the regions that you drew")).to_be_visible()
+    expect(page.get_by_text("Edited: 1 region drawn as tumour")).to_be_visible()
     assert float(area.inner_text().split()[0]) >= 0.38
     assert all_records(workspace)[0].regions[0].outline().bounds == pytest.approx(
         (19200, 6000, 22400, 8200), abs=40
@@ -132,7 +133,9 @@ def far_corner_slide(path, box):
                     )
                 )
                 if x.any() and y.any():
-                    stained = 243 - np.outer(y, x)[..., None] * (40, 140, 70)
+                    # With no grain it would count as out of focus.
+                    grain = np.random.default_rng(0).uniform(0.8, 1.2, (512, 512))
+                    stained = 243 - (np.outer(y, x) * grain)[..., None] * (40, 140, 70)
                     yield imagecodecs.jpeg8_encode(stained.astype(np.uint8), 95)
                 else:
                     yield glass

@@ -1,10 +1,12 @@
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from core.analysis.records import all_records
 
 
+@pytest.mark.slow
 def test_from_training_to_a_held_out_slides_call_and_risk(page, url, workspace):
     page.goto(f"{url}/train")
     page.get_by_role("button", name="Train on the practice cohort").click()
@@ -17,8 +19,8 @@ def test_from_training_to_a_held_out_slides_call_and_risk(page, url, workspace):
 
     page.get_by_role("link", name="Cases").click()
     page.get_by_role("button", name="Open the practice slide").click()
-    expect(page.get_by_text(re.compile(r"^High, score 0\.\d\d"))).to_be_visible()
-    scores = all_records(workspace)[0].scores
+    expect(page.get_by_text(re.compile(r"^High \(0\.\d\d\)"))).to_be_visible()
+    scores = [kept for record in all_records(workspace) for kept in record.scores]
     assert {(kept.source.model, kept.learnt) for kept in scores} == {
         ("practice-eeres", False),
         ("practice-emt", False),
@@ -26,6 +28,7 @@ def test_from_training_to_a_held_out_slides_call_and_risk(page, url, workspace):
     for layer, title in (("mes_epi", "Mes/Epi"), ("er_activity", "ER activity")):
         page.locator(f"[data-layer={layer}]").click()
         expect(page.locator("[data-part=title]")).to_have_text(title)
+    expect(page.get_by_text("95% interval")).to_be_visible()
     page.get_by_role("link", name="Risk", exact=True).click()
     expect(page.get_by_text("ER activity, from the slide")).to_be_visible()
     expect(page.get_by_text(re.compile(r"ER activity moves it by -\d+ points"))).to_be_visible()

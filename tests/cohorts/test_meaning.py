@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from core.cohorts.vocabulary import parse_stage
+from core.cohorts.vocabulary import parse_event, parse_receptor, parse_stage, patient_key
 from models.errors import UserError
 from tests.cohorts.support import asked, column, imported
 
@@ -189,3 +189,22 @@ def test_files_of_other_patients_are_stacked():
     assert imported(OUTCOMES, more).patients["os_months"].tolist() == [12, 24, 36]
     with pytest.raises(UserError, match="shares no patient"):
         imported(OUTCOMES, "id,ER\nc,pos\n")
+
+
+@settings(derandomize=True)
+@given(
+    st.sampled_from([("positive", "positive"), ("pos", "positive"), ("neg.", "negative")]),
+    st.sampled_from(["", "ER ", "HER2 ", "PgR "]),
+    st.sampled_from([str.upper, str.lower, str.title, " {} ".format]),
+)
+def test_receptor_spellings(word, prefix, typed):
+    assert parse_receptor(typed(prefix + word[0])) == word[1]
+
+
+@settings(derandomize=True, max_examples=300)
+@given(st.text(max_size=12))
+def test_any_text_is_a_known_value_or_none(text):
+    assert parse_stage(text) in (None, 0, 1, 2, 3, 4)
+    assert parse_receptor(text) in (None, "positive", "negative", "equivocal")
+    assert parse_event(text, "pfs") in (None, 0, 1)
+    assert patient_key(patient_key(text)) == patient_key(text)

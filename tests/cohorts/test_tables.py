@@ -176,7 +176,7 @@ def test_bad_files_are_explained(content, words):
 
 def test_expansion_is_limited(monkeypatch):
     monkeypatch.setattr(tables, "MAX_BYTES", 1000)
-    with pytest.raises(UserError, match="is over"):
+    with pytest.raises(UserError, match="holds over"):
         read_table("a.gz", gzip.compress(CLEAN.encode() * 100))
 
 

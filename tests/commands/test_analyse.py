@@ -4,6 +4,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+import tifffile
 from PIL import Image
 
 from core.reports.geojson import write_regions
@@ -118,3 +119,16 @@ def test_a_damaged_tile_is_counted_and_skipped(analyse, practice, tmp_path):
     damage_tile(practice, tmp_path / "broken.tiff", 6 * 16 + 6)
     whole, broken = analyse(practice), analyse(tmp_path / "broken.tiff")
     assert (broken["damaged_tiles"], broken["tumour_tiles"]) == (1, whole["tumour_tiles"] - 1)
+
+
+def test_damage_never_passes_for_glass(analyse, practice, drawing, tmp_path):
+    damage_tile(practice, tmp_path / "coarse.tiff", 5, page=1)
+    whole, coarse = analyse(practice), analyse(tmp_path / "coarse.tiff")
+    assert coarse["tissue_mm2"] == pytest.approx(whole["tissue_mm2"], rel=0.01)
+
+    flat = tmp_path / "flat.tiff"
+    tifffile.imwrite(flat, drawing.pixels, tile=(1024, 1024), compression="jpeg")
+    damage_tile(flat, tmp_path / "hole.tiff", 5)
+    assert analyse(tmp_path / "hole.tiff", "--mpp", 0.5)["damaged_tiles"] == 4
+    flat.write_bytes(flat.read_bytes()[:-200_000])
+    assert "partly copied" in analyse(flat, "--mpp", 0.5, fails=True)

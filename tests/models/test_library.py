@@ -1,15 +1,19 @@
 import json
+import re
 import subprocess
 import sys
 from dataclasses import replace
 
 import pytest
+import torch
 
+from commands.root import run
 from core.analysis.active_models import activate, active_models, add_model, import_model, library
+from core.training.recipes import settings_for
 from models.card import Measurement, ModelCard
 from models.errors import UserError
 from models.exchange import pack
-from models.networks import load_trunk
+from models.networks import load_trunk, pretrained_backbone
 from models.registry import STARTER_FOLDER
 from tests.browser.harness import ROOT
 
@@ -106,3 +110,36 @@ print(json.dumps(used + [name for name in loaded if name.startswith("openvino_te
 """
     output = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True)
     assert json.loads(output.splitlines()[-1]) == []
+
+
+class Trap:
+    def __init__(self, marker):
+        self.marker = marker
+
+    def __reduce__(self):
+        return self.marker.touch, ()
+
+
+def test_a_model_file_cannot_run_code(workspace, tmp_path):
+    trap = tmp_path / "weights.pth"
+    torch.save({"state_dict": Trap(tmp_path / "ran")}, trap)
+    with pytest.raises(UserError, match="not an ERLens model"):
+        import_model(workspace, trap.name, trap.read_bytes())
+    with pytest.raises(UserError, match="No pretrained weights"):
+        pretrained_backbone("test_resnet", str(trap))
+    with pytest.raises(UserError, match="not valid"):
+        settings_for("features", {"encoder_arguments": {"checkpoint_path": str(trap)}})
+    assert not (tmp_path / "ran").exists()
+
+
+def test_the_doctor_passes_a_sound_install_and_names_a_damaged_model(
+    workspace, real_models, capsys
+):
+    assert run(["doctor"]) == 0
+    assert re.search(
+        r"device: .*\n.*openslide: 4.*\n.*GB free.*\n.*starter-tumour", capsys.readouterr().out
+    )
+    import_model(workspace, "a", pack(real_models["mes_epi"]), "mine")
+    (workspace.models / "mine.safetensors").write_bytes(b"")
+    assert run(["doctor"]) == 1
+    assert re.search("PROBLEM models: .*mine.json are damaged", capsys.readouterr().out)

@@ -16,11 +16,12 @@ from core.slides.slide import Slide
 from models.errors import UserError
 
 
-def damage_tile(source, target, index):
+def damage_tile(source, target, index, page=0):
     shutil.copyfile(source, target)
     with tifffile.TiffFile(source) as tiff, target.open("r+b") as file:
-        file.seek(tiff.pages[0].dataoffsets[index])
-        file.write(bytes(tiff.pages[0].databytecounts[index]))
+        for at in np.atleast_1d(index):
+            file.seek(tiff.pages[page].dataoffsets[at])
+            file.write(bytes(tiff.pages[page].databytecounts[at]))
 
 
 @pytest.mark.parametrize(

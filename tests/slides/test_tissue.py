@@ -4,10 +4,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from core.slides.grid import Grid
-from core.slides.slide import Slide
+from core.analysis.regions import covered
+from core.slides.grid import Grid, block_mean
+from core.slides.slide import Slide, tile_box
 from core.slides.stain import why_not_he
 from core.slides.tissue import find_tissue, tissue_and_ink
+from models.runtime import GRID
+from tests.analysis.test_scoring import box
 
 # The thumbnails show whole slides about 25 mm across.
 THUMBNAIL_MPP = 25
@@ -89,3 +92,23 @@ def test_cells_hold_exactly_the_masks_area(width, height, mpp, factor):
     exact = mask.repeat(factor, 0)[:height].sum(0).repeat(factor)[:width].sum()
     assert grid.share(mask, factor).sum() * grid.cell**2 == pytest.approx(exact, rel=1e-4, abs=1)
     assert grid.scanned_share().sum() * grid.cell**2 == pytest.approx(width * height)
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.floats(0.1, 0.75), st.integers(0, 300), st.integers(0, 300))
+def test_what_a_model_sees_is_centred_on_its_tile(mpp, column, row):
+    side = Grid(10**6, 10**6, mpp).tile
+    x, y, downsample = tile_box(column * side, row * side, side, 512)
+    assert 512 * downsample * mpp == pytest.approx(256, rel=0.03)
+    assert (x + 256 * downsample, y + 256 * downsample) == pytest.approx(
+        ((column + 0.5) * side, (row + 0.5) * side), abs=downsample / 2 + 1e-6
+    )
+
+
+@settings(derandomize=True, max_examples=100, deadline=None)
+@given(st.floats(0.1, 0.75), st.integers(0, 9), st.integers(0, 6))
+def test_a_region_drawn_on_a_tile_covers_that_tile_alone(mpp, column, row):
+    side = Grid(1, 1, mpp).tile
+    drawn = box("exclude", *(side * edge for edge in (column, row, column + 1, row + 1)))
+    inside = block_mean(covered([drawn], "exclude", Grid(10 * side - 5, 7 * side, mpp)), GRID)
+    assert (inside[row, column], inside.sum()) == (1, 1)

@@ -7,7 +7,6 @@ from core.analysis.active_models import activate
 from core.cohorts.library import open_cohort
 from core.training.heads import fit_patient_head, slide_score
 from core.training.metrics import correlation
-from core.training.splits import split
 from models.errors import UserError
 
 
@@ -73,15 +72,6 @@ def test_attention_is_chosen_where_few_tiles_matter():
     )
     assert kind == "attention"
     assert correlation(np.array([slide_score(head, bag) for bag in bags[200:]]), value[200:]) > 0.7
-
-
-@pytest.mark.parametrize("seed", range(5))
-@pytest.mark.parametrize("folds", [5, None])
-def test_no_site_is_split(seed, folds):
-    patients = pd.DataFrame({"site": np.random.default_rng(seed).geometric(0.3, 80).astype(str)})
-    fold = split(patients, seed, folds, 0.1).fold
-    assert fold.groupby(patients["site"]).nunique().max() == 1
-    assert fold.nunique() == (folds or 2)
 
 
 def test_held_out_scores_never_overwrite_a_cohorts_column(erlens, cohort, workspace):

@@ -25,6 +25,7 @@ from models.networks import load_trunk
 from tests.browser.harness import ROOT
 from tests.sources.services import STUDY
 
+pytestmark = pytest.mark.slow
 SMALL = (
     "encoder=resnet18.a1_in1k",
     "input_px=128",

@@ -1,0 +1,59 @@
+"""Each page, warm, from the click on its link to its answer."""
+
+import statistics
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.stopwatch import until_shown
+from core.analysis.records import choose_folder
+from core.cases.case import analysed_case
+from core.cases.practice import practice_case
+from core.progress import silent
+from core.slides.formats import stamp
+from core.sources.practice_cohort import make_practice_cohort
+from core.workspace import Workspace
+from models.storage import write_atomically
+from tests.browser.harness import browser_page, serving, settle
+
+# What to click, and what shows that the page is there.
+_STEPS = {
+    "Cases": ("link", "Cases", "button p", "Open the practice slide"),
+    "Slide": ("link", "Slide", ".st-key-beside p", "Risk from age"),
+    "Case": ("button", "Case and report", "p", "Saved with the case"),
+    "Risk": ("link", "Risk", ".legendtext", "This patient"),
+    "Train": ("link", "Train", "button p", "Train on the practice"),
+    "Cohort": ("link", "Cohort", ".legendtitletext", ""),
+    "Models": ("link", "Models", "h3", "Risk"),
+}
+
+
+def crowded_workspace(slides: int) -> Workspace:
+    """The practice case, and copies of its record for a folder of two-slide patients."""
+    workspace = Workspace(Workspace().root / f"crowded-{slides}")
+    make_practice_cohort(workspace)
+    source = Path(practice_case(workspace).path)
+    record = analysed_case(workspace, source, silent).slides[0]
+    (folder := workspace.root / "folder").mkdir()
+    for number in range(slides):
+        (path := folder / f"Practice-{number // 2:02}_{number % 2}.tiff").hardlink_to(source)
+        own = {"id": f"{number:032}", "path": str(path), "stamp": stamp(path)}
+        copy = record.model_copy(update=own | {"patient": path.stem[:-2]})
+        write_atomically(workspace.slides / copy.id / "slide.json", copy.model_dump_json())
+    choose_folder(workspace, str(folder))
+    return workspace
+
+
+def run() -> Iterator[str]:
+    for slides in (12, 2000):
+        workspace = crowded_workspace(slides)
+        times: dict[str, list[float]] = {name: [] for name in _STEPS}
+        with serving(workspace.root) as url, browser_page() as page:
+            page.goto(f"{url}/case?slide={practice_case(workspace).id}")
+            for _ in range(4):
+                for name, (role, label, *answer) in _STEPS.items():
+                    settle(page)
+                    page.wait_for_timeout(600)
+                    control = page.get_by_role(role, name=label, exact=True)  # type: ignore[arg-type]
+                    times[name].append(until_shown(page, control, *answer))
+        warm = [f"{name} {statistics.median(own[1:]):.2f}" for name, own in times.items()]
+        yield f"{slides:,} slides, in seconds: {', '.join(warm)}"

@@ -1,0 +1,69 @@
+"""The viewer on the large slide: its first picture, its tiles, and its first map cells."""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import requests
+
+from benchmarks.slides import BIOPSY, SKIN_20X, large_slide
+from benchmarks.stopwatch import until_shown
+from core import jobs
+from core.analysis.background import job_key
+from core.analysis.records import add_slide, choose_folder
+from core.slides.deepzoom import TILE_SIZE
+from core.workspace import Workspace
+from tests.browser.harness import browser_page, serving, settle
+
+_DRAWN, _MAPS = (
+    ".erl-viewer[data-drawn]",
+    ".erl-viewer:is([data-maps=filling], [data-maps=complete])",
+)
+
+
+def run() -> Iterator[str]:
+    workspace = Workspace(Workspace().root / "viewer")
+    folder = workspace.root / "folder"
+    folder.mkdir()
+    for name, source in (("first", SKIN_20X), ("biopsy", BIOPSY), ("large", large_slide())):
+        (folder / f"{name}.svs").symlink_to(source)
+    choose_folder(workspace, str(folder))
+    with serving(workspace.root) as url, browser_page() as page:
+
+        def opened(name: str, until: str) -> float:
+            page.get_by_role("link", name="Cases").click()
+            page.get_by_role("button", name=name).wait_for()
+            page.wait_for_timeout(1500)
+            return until_shown(page, page.get_by_role("button", name=name), until)
+
+        page.goto(url)
+        opened("first.svs", ".erl-viewer[data-maps=complete]")
+        for name in ("biopsy.svs", "large.svs"):
+            cells = opened(name, _MAPS)
+            during = _tile_p95(url, workspace, folder / name, 0)
+            analysis = jobs.find(workspace, job_key(folder / name))
+            assert analysis and analysis.active, "the analysis ended before its tiles were timed"
+            jobs.cancel(workspace, analysis.key)
+            settle(page)
+            picture = opened(name, _DRAWN)
+            idle = _tile_p95(url, workspace, folder / name, 1)
+            yield (
+                f"{name}: first picture {picture:.2f} s; first map cells of a later analysis "
+                f"{cells:.2f} s; tile p95 {idle:.0f} ms, {during:.0f} ms during an analysis"
+            )
+
+
+def _tile_p95(url: str, workspace: Workspace, path: Path, seed: int) -> float:
+    """Over tissue, at any of the six finest levels."""
+    record, rng, times = add_slide(workspace, path), np.random.default_rng(seed), []
+    top = 16 if path.stem == "biopsy" else 17
+    with requests.Session() as session:
+        for out in rng.integers(6, size=100):
+            x, y = (rng.uniform((13_000, 5000), (40_000, 9000)) / TILE_SIZE / 2**out).astype(int)
+            started = time.perf_counter()
+            session.get(
+                f"{url}/slides/{record.id}/tiles/{top - out}/{x}_{y}.jpg"
+            ).raise_for_status()
+            times.append(time.perf_counter() - started)
+    return 1000 * float(np.percentile(times, 95))

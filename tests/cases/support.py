@@ -1,0 +1,31 @@
+from PIL import Image
+
+from core.analysis.active_models import active_models
+from core.analysis.records import add_slide, load_record
+from core.analysis.results import stored_or_analysed
+from core.cases.case import case_of
+from core.cases.grouping import assign
+
+
+def analysed(workspace, path):
+    record = add_slide(workspace, path)
+    stored_or_analysed(workspace, record, active_models(workspace, record.synthetic))
+    return load_record(workspace, record.id)
+
+
+def analysed_case(workspace, patient, *paths):
+    records = [analysed(workspace, path) for path in paths]
+    assign(workspace, {record.id: patient for record in records})
+    return case(workspace, records[0])
+
+
+def case(workspace, record):
+    return case_of(workspace, load_record(workspace, record.id))
+
+
+def pictures(folder, *names):
+    """Small slides that differ in content."""
+    folder.mkdir(exist_ok=True)
+    for shade, name in enumerate(names, len(list(folder.iterdir()))):
+        Image.new("RGB", (32, 32), (shade, 200, 200)).save(folder / name, "PNG")
+    return [folder / name for name in names]

@@ -1,0 +1,149 @@
+import threading
+
+import pytest
+
+from core.analysis.records import add_slide, all_records, changing_record
+from core.cases.case import change_details, remove_slide
+from core.cases.grouping import assign
+from models.errors import UserError
+from tests.cases.support import case, pictures
+
+
+@pytest.fixture
+def slides(workspace, tmp_path):
+    return [add_slide(workspace, p) for p in pictures(tmp_path / "in", "a.png", "b.png", "c.png")]
+
+
+def names(found):
+    return [slide.name for slide in found.slides]
+
+
+def test_only_barcodes_group_by_themselves(workspace, tmp_path):
+    files = ("TCGA-A2-A0D2-01Z-DX1.png", "tcga_a2_a0d2-01Z-DX2.png", "TCGA-A2-A0D3.png", "S1-A.png")
+    first, _, other, plain, _ = (
+        add_slide(workspace, path) for path in pictures(tmp_path / "in", *files, "S1-B.png")
+    )
+    assert (case(workspace, first).patient, names(case(workspace, first))) == (
+        "TCGA-A2-A0D2",
+        list(files[:2]),
+    )
+    assert [len(case(workspace, record).slides) for record in (other, plain)] == [1, 1]
+
+
+def test_a_slide_renamed_without_its_barcode_keeps_its_patient(workspace, tmp_path):
+    (path,) = pictures(tmp_path / "in", "TCGA-A2-A0D2.png")
+    change_details(workspace, add_slide(workspace, path).id, age=61)
+    assert case(workspace, add_slide(workspace, path.rename(tmp_path / "x.png"))).details.age == 61
+
+
+def test_details_follow_slides_into_their_case_and_through_a_renaming(workspace, slides):
+    a, b, c = slides
+    change_details(workspace, a.id, age=61, notes="first")
+    change_details(workspace, b.id, stage=2, notes="second")
+    for patient in ("P1", "Müller"):
+        assign(workspace, {a.id: patient, b.id: f" {patient.upper()} "})
+        found = case(workspace, a)
+        assert (names(found), found.details.age, found.details.stage) == (["a.png", "b.png"], 61, 2)
+        assert set(found.details.notes.split()) == {"first", "second"}
+    assign(workspace, {c.id: "P1"})
+    assert case(workspace, c).details.age is None, "a name that was freed kept its details"
+
+
+def test_a_misfiled_slide_leaves_its_patients_details_behind(workspace, slides):
+    a, b, _ = slides
+    assign(workspace, {a.id: "P1", b.id: "P1"})
+    change_details(workspace, a.id, age=61)
+    for patient in ("P2", ""):
+        assign(workspace, {b.id: patient})
+        assert [case(workspace, record).details.age for record in (a, b)] == [61, None]
+
+
+def test_a_contradiction_stops_the_grouping_and_loses_nothing(workspace, slides):
+    a, b, _ = slides
+    change_details(workspace, a.id, age=61)
+    change_details(workspace, b.id, age=48)
+    with pytest.raises(UserError, match="differ in Age: 48 and 61"):
+        assign(workspace, {a.id: "P1", b.id: "P1"})
+    assert [
+        (found.patient, found.details.age) for found in (case(workspace, r) for r in (a, b))
+    ] == [
+        ("", 61),
+        ("", 48),
+    ]
+
+
+def test_a_practice_slide_never_joins_a_real_patient(workspace, slides):
+    a, b, _ = slides
+    with changing_record(workspace, b.id) as record:
+        record.synthetic = True
+    assign(workspace, {a.id: "P1", b.id: "P1"})
+    assert names(case(workspace, a)) == ["a.png"]
+
+
+def test_removing_the_last_slide_removes_the_details_and_never_the_file(
+    workspace, slides, tmp_path
+):
+    a, b, _ = slides
+    assign(workspace, {a.id: "P1", b.id: "P1"})
+    change_details(workspace, a.id, notes="private")
+    remove_slide(workspace, a.id)
+    assert case(workspace, b).details.notes == "private"
+    remove_slide(workspace, b.id)
+    assert (list(workspace.cases.iterdir()), len(list((tmp_path / "in").iterdir()))) == ([], 3)
+
+
+def test_two_tabs_do_not_undo_each_other(workspace, slides):
+    def count_up(field):
+        for value in range(20, 60):
+            change_details(workspace, slides[0].id, **{field: value})
+            lost.append(getattr(case(workspace, slides[0]).details, field) != value)
+
+    lost, tabs = [], [threading.Thread(target=count_up, args=(f,)) for f in ("age", "stage")]
+    for step in (threading.Thread.start, threading.Thread.join):
+        list(map(step, tabs))
+    assert lost == [False] * 80
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "slide,patient,age,stage\nS1.A1.png,P1,61,IIA\nS1.A2.png,P1,61,IIA\n007.png,P2,,\n",
+        "Our list\n\nPatient ID;File name;Age;Stage\np1;s1.a1;61,0;2\n;;;\nP1;S1.A2;;\nP2;7;;\n",
+        "mrn\tfile\tage\tstage\nP1\tC:\\x\\S1.A1.PNG\t61\tII\nP1\t/x/S1.A2.png\t61\t\nP2\t007\t\t\n",
+    ],
+)
+def test_a_table_groups_however_it_was_saved(erlens, workspace, tmp_path, table):
+    pictures(tmp_path / "in", "S1.A1.png", "S1.A2.png", "007.png", "other.png")
+    (tmp_path / "t.csv").write_text(table)
+    notes = erlens("case", "group", tmp_path / "in", tmp_path / "t.csv")["notes"]
+    assert notes == ["Slides grouped: 3.", "Slides that are not in the table: 1."]
+    found = {record.name: case(workspace, record) for record in all_records(workspace)}
+    assert {n: (c.patient.upper(), c.details.age, c.details.stage) for n, c in found.items()} == {
+        "S1.A1.png": ("P1", 61, 2),
+        "S1.A2.png": ("P1", 61, 2),
+        "007.png": ("P2", None, None),
+    }
+
+
+def test_a_table_of_patients_matches_names_and_overwrites_nothing(erlens, workspace, tmp_path):
+    kept = add_slide(workspace, pictures(tmp_path / "in", "P1_A.png", "P10_A.png")[0])
+    change_details(workspace, kept.id, age=50)
+    (tmp_path / "t.csv").write_text("patient,age\nP1,61\nP10,old\n")
+    result = erlens("case", "group", tmp_path / "in", tmp_path / "t.csv")
+    assert sorted(result["patients"].values()) == ["P1", "P10"]
+    assert case(workspace, kept).details.age == 50
+    assert "keeps the saved age" in result["notes"][-1]
+    assert "Line 3, 'old'" in result["notes"][1]
+
+
+@pytest.mark.parametrize(
+    ("table", "words"),
+    [
+        ("slide,patient\na,P1\nA.png,P2\n", "line 3: A.png has two patients"),
+        ("slide,block\na,1\n", "no patient column"),
+        ("slide,patient\nz,P1\n", "No row"),
+    ],
+)
+def test_a_table_that_cannot_group_says_why(erlens, slides, tmp_path, table, words):
+    (tmp_path / "t.csv").write_text(table)
+    assert words in erlens("case", "group", tmp_path / "in", tmp_path / "t.csv", fails=True)

@@ -1,0 +1,91 @@
+import os
+import signal
+import threading
+import time
+
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+
+from core.analysis.records import all_records
+from core.progress import silent
+from core.sources.practice_slide import write_slide
+from core.training.bags import Extraction, collect_bags
+from core.training.dataset import Input
+from core.workspace import Workspace
+from tests.browser.harness import ROOT
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as running,
+        Client(running) as client,
+    ):
+        own = ("", str(ROOT))
+        # As on a real cluster, where the tree is not on a worker's path.
+        client.run(exec, f"import sys; sys.path[:] = [p for p in sys.path if p not in {own!r}]")
+        yield client
+
+
+@pytest.fixture
+def slides(drawing, tmp_path):
+    paths = [tmp_path / "in" / f"{number}.tiff" for number in range(8)]
+    for number, path in enumerate(paths):
+        write_slide(drawing.pixels[512:2560, 600 + 40 * number : 2648 + 40 * number], path)
+    return paths
+
+
+def test_a_worker_killed_midway_loses_and_doubles_nothing(
+    erlens, cluster, slides, workspace, tmp_path, monkeypatch
+):
+    (tmp_path / "in" / "bad.svs").write_bytes(b"junk")
+    pids, finished_before = cluster.run(os.getpid), []
+
+    def kill_a_busy_worker():
+        while not (done := list(workspace.slides.glob("*/[!.]*.npz"))):
+            time.sleep(0.02)
+        busy = next(address for address, tasks in cluster.processing().items() if tasks)
+        os.kill(pids[busy], signal.SIGKILL)
+        finished_before.append(len(done))
+
+    threading.Thread(target=kill_a_busy_worker, daemon=True).start()
+    arguments = ("analyse", tmp_path / "in", "--out")
+    scheduler = ("--scheduler", cluster.scheduler.address)
+    assert "bad.svs" in erlens(*arguments, tmp_path / "far", *scheduler, fails=True)
+    assert finished_before[0] < len(slides)
+    assert len(all_records(workspace)) == len(list(workspace.slides.glob("*/*.npz"))) == len(slides)
+
+    monkeypatch.setenv("ERLENS_HOME", str(tmp_path / "other"))
+    Workspace().cache.symlink_to(workspace.cache)
+    erlens(*arguments, tmp_path / "near", fails=True)
+    far, near = (
+        {path.relative_to(out): path.read_bytes() for path in out.glob("*/[!.]*")}
+        for out in (tmp_path / "far", tmp_path / "near")
+    )
+    assert (far == near, len(far)) == (True, 4 * len(slides))
+
+
+def test_features_from_the_cluster_equal_those_from_here(cluster, slides, workspace, real_models):
+    inputs = [Input(path, path.stem) for path in slides[:3]]
+    wanted = Extraction("features", 512, 0, 0, real_models["tumour"].trunk)
+    far, _ = collect_bags(workspace, inputs, wanted, silent, cluster.scheduler.address)
+    features = [bag.features() for bag in far]
+    for bag in far:
+        bag.file.unlink()
+    near, _ = collect_bags(workspace, inputs, wanted, silent)
+    assert far == near
+    assert all(
+        np.allclose(a, bag.features(), atol=1e-5) for a, bag in zip(features, near, strict=True)
+    )
+
+
+def test_no_scheduler_is_one_line(erlens, practice, tmp_path, closed_port, monkeypatch):
+    monkeypatch.setattr("core.cluster._CONNECT_SECONDS", 1)
+    address = ("--scheduler", f"tcp://127.0.0.1:{closed_port}")
+    assert "No Dask scheduler" in erlens(
+        "analyse", practice, "--out", tmp_path, *address, fails=True
+    )

@@ -1,0 +1,112 @@
+"""What scanners write besides the tissue: bounds, labels, profiles and odd pyramids."""
+
+import io
+import json
+
+import imagecodecs
+import numpy as np
+import openslide
+import pytest
+import tifffile
+from PIL import Image, ImageCms
+
+from commands.root import run
+from core.analysis.active_models import active_models
+from core.analysis.analyse import analyse_slide
+from core.analysis.layers import tissue_png
+from core.reports.map_pictures import overview_png, panels
+from core.slides.deepzoom import field_jpeg, thumbnail_jpeg, tile_jpeg
+from core.slides.formats import find_slides, open_pyramid
+from core.slides.slide import Slide
+from models.errors import UserError
+
+LEICA = """<?xml version="1.0"?>
+<scn xmlns="http://www.leica-microsystems.com/scn/2010/10/01">
+<collection sizeX="9000000" sizeY="7000000"><barcode>MQ==</barcode><image>
+<creationDate>2020-01-01T00:00:00Z</creationDate><device model="Leica SCN400" version="1"/>
+<pixels sizeX="1024" sizeY="768"><dimension sizeX="1024" sizeY="768" r="0" ifd="0"/></pixels>
+<view sizeX="512000" sizeY="384000" offsetX="3000000" offsetY="2000000"/>
+<scanSettings><objectiveSettings><objective>20</objective></objectiveSettings><illuminationSettings>
+<numericalAperture>0.4</numericalAperture><illuminationSource>brightfield</illuminationSource>
+</illuminationSettings></scanSettings></image></collection></scn>"""
+
+
+def test_positions_count_from_the_scanned_area(drawing, tmp_path):
+    pixels, path = drawing.pixels[1024:1792, 1024:2048], tmp_path / "a.scn"
+    scale = {"resolution": (20_000, 20_000), "resolutionunit": "centimeter"}
+    tifffile.imwrite(path, pixels, tile=(256, 256), description=LEICA, metadata=None, **scale)
+    assert openslide.OpenSlide(path).dimensions == (18_000, 14_000)
+    slide = Slide.open(path)
+    assert (slide.width, slide.height, slide.mpp) == (1024, 768, 0.5)
+    assert np.array_equal(slide.read(0, 0, 1, 1024, 768), pixels)
+
+
+@pytest.mark.parametrize("name", ["lobular_biopsy_40x.svs", "CMU-1-Small-Region.svs"])
+def test_the_levels_are_openslides_and_so_hold_no_label(data, name):
+    levels = [level[:2] for level in open_pyramid(data / "slides" / name).levels]
+    assert levels == list(openslide.OpenSlide(data / "slides" / name).level_dimensions)
+
+
+def test_a_label_that_comes_first_or_as_a_file_is_never_shown(tmp_path):
+    with tifffile.TiffWriter(tmp_path / "a.ome.tif") as tiff:
+        tiff.write(np.zeros((90, 200, 3), np.uint8), metadata={"Name": "label"})
+        tiff.write(np.full((300, 300, 3), 200, np.uint8))
+    for name in ("a_label.jpg", "a-Macro.png", "relabelled.png"):
+        (tmp_path / name).touch()
+    assert [path.name for path in find_slides(tmp_path)] == ["a.ome.tif", "relabelled.png"]
+    assert (Slide.open(tmp_path / "a.ome.tif").overview == 200).all()
+
+
+def test_a_profile_changes_what_is_shown_and_not_what_is_analysed(tmp_path):
+    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    swapped = srgb.replace(b"rXYZ", b"----").replace(b"bXYZ", b"rXYZ").replace(b"----", b"bXYZ")
+    stored = np.full((64, 64, 3), (200, 100, 50), np.uint8)
+    tifffile.imwrite(tmp_path / "a.tif", stored, iccprofile=swapped)
+    slide = Slide.open(tmp_path / "a.tif")
+    assert np.array_equal(slide.tile(0, 0, 64, 64), stored)
+    for jpeg in (tile_jpeg(slide, 6, 0, 0), thumbnail_jpeg(slide), field_jpeg(slide, 0, 0, 64)):
+        assert imagecodecs.jpeg8_decode(jpeg)[9, 9] == pytest.approx((50, 100, 200), abs=4)
+
+
+def test_saved_pictures_carry_no_profile_and_reopen(data, workspace):
+    slide = Slide.open(data / "slides" / "luna-1065626.svs")
+    analysis = analyse_slide(slide, active_models(workspace, False))
+    for saved in (
+        overview_png(panels(slide, analysis, [])),
+        tissue_png(analysis),
+        thumbnail_jpeg(slide),
+    ):
+        assert "icc_profile" not in Image.open(io.BytesIO(saved)).info
+
+
+@pytest.mark.parametrize("name", ["a.kfb", "a.isyntax", "a.czi"])
+def test_an_unread_format_says_how_to_convert_it(tmp_path, name):
+    (tmp_path / name).write_bytes(bytes(999))
+    with pytest.raises(UserError, match="Export it .* as SVS or pyramidal TIFF"):
+        Slide.open(*find_slides(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("source", "name"),
+    [
+        ("CMU-1-Small-Region.svs", "a.png"),
+        ("OS-1-detail.ome.tif", "a.svs"),
+        ("../bcss/TCGA-A2-A0D2.jpg", "a.tif"),
+    ],
+)
+def test_a_file_with_the_wrong_ending_is_read_by_its_content(data, tmp_path, source, name):
+    (tmp_path / name).write_bytes((data / "slides" / source).read_bytes())
+    assert Slide.open(tmp_path / name).width == Slide.open(data / "slides" / source).width
+
+
+@pytest.mark.parametrize("share", [0.001, 0.3, 0.9, 0.999])
+def test_truncated_slides_give_a_result_or_one_line(data, tmp_path, share, capsys):
+    files = [path for path in (data / "slides").rglob("*") if path.is_file()]
+    for at, path in enumerate([data / "bcss" / "TCGA-A2-A0D2.jpg", *files]):
+        if path.stat().st_size < 8e6:
+            cut = tmp_path / "in" / (f"{at}/{path.name}" if path.suffix == ".dcm" else path.name)
+            cut.parent.mkdir(parents=True, exist_ok=True)
+            cut.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
+    run(["analyse", str(tmp_path / "in"), "--out", str(tmp_path / "out"), "--json"])
+    printed = json.loads(capsys.readouterr().out)
+    assert len(printed["slides"]) + len(printed["errors"]) == len(find_slides(tmp_path / "in")) > 8
