@@ -81,6 +81,8 @@ def worklist(workspace: Workspace, paths: Iterable[Path]) -> list[Entry]:
     known = {(record.path, record.stamp): record for record in records}
     places = {record.path for record in records}
     sizes = {record.stamp[0] for record in records if record.stamp}
+    # A record of release 0.1.0 holds no size.
+    names = {record.name for record in records if not record.stamp}
     found = []
     for path in paths:
         version, record = (0, 0), None
@@ -88,7 +90,9 @@ def worklist(workspace: Workspace, paths: Iterable[Path]) -> list[Entry]:
             version = stamp(path)
             record = known.get((str(path), version))
             # Only a file that could be a known one is worth reading.
-            if record is None and (version[0] in sizes or str(path) in places):
+            if record is None and (
+                version[0] in sizes or str(path) in places or path.name in names
+            ):
                 record = recognise(workspace, path, version)
         found.append((path, version, record))
     entries = _entries(workspace, found)

@@ -32,8 +32,10 @@ from core.training.dataset import Input, is_feature_file
 from core.workspace import Workspace
 from models.errors import UserError
 from models.registry import TrunkWeights
-from models.runtime import runner_for
+from models.runtime import cores, runner_for
 from models.storage import replacing
+
+_TURNED_TILES = 8
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,10 @@ class Bag:
             return _feature_file(self.file)
         with np.load(self.file) as stored:
             return stored["features"]
+
+    def turns(self) -> np.ndarray:
+        with np.load(self.file) as stored:
+            return stored["turns"]
 
     def picture(self, index: int) -> np.ndarray:
         with np.load(self.file) as stored:
@@ -213,7 +219,25 @@ def _tumour_tiles(
         return about | tile_pictures(slide, chosen, wanted.pixels)
     if wanted.encoder.digest != tumour.trunk.digest:
         run(wanted.encoder, {}, chosen)
-    return about | {"features": np.stack([features[row, column] for row, column in chosen])}
+    some = sampled(chosen, _TURNED_TILES)
+    upright, kept = (np.stack([features[r, c] for r, c in tiles]) for tiles in (some, chosen))
+    # Halved in variance, to be each view's distance from the mean of all.
+    turns = (_turned_features(workspace, slide, wanted.encoder, some) - upright) / np.sqrt(2)
+    return about | {"features": kept, "turns": turns}
+
+
+def _turned_features(
+    workspace: Workspace, slide: Slide, encoder: TrunkWeights, tiles: np.ndarray
+) -> np.ndarray:
+    runner, side = runner_for(encoder, "auto", workspace.cache), Grid.over(slide).tile
+
+    def turned(number: int) -> np.ndarray:
+        row, column = tiles[number] * side
+        tile = np.rot90(slide.tile(column, row, side, encoder.spec.tile_px), 1 + number % 3)
+        return runner(np.ascontiguousarray(tile[None]))[0].mean(axis=(0, 1))
+
+    with ThreadPoolExecutor(cores()) as pool:
+        return np.stack(list(pool.map(turned, range(len(tiles)))))
 
 
 def _feature_file(path: Path) -> np.ndarray:

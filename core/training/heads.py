@@ -15,6 +15,9 @@ from models.registry import Head
 _LOGIT_PER_SD = 1.702
 _PENALTIES = np.logspace(0, 5, 11)
 _INNER_FOLDS = 4
+# Chosen on BreakHis fields alone: past it, steadiness gains little and a head drifts from its fit.
+_STEADINESS = 30
+_MOST_ROWS = 8192
 # Attention has far more to fit, so it must be clearly better to be chosen.
 _ATTENTION_MARGIN = 0.02
 _ATTENTION_TILES, _ATTENTION_UNITS, _ATTENTION_STEPS = 64, 16, 60
@@ -50,15 +53,27 @@ def fit_patient_head(
     groups: np.ndarray,
     kind: str,
     seed: int,
+    turns: Sequence[np.ndarray] = (),
 ) -> tuple[Head, Calibration, str]:
-    """From a bag of tile features for each patient. Every choice is made within these patients."""
+    """From a bag of tile features for each patient. Every choice is made within these patients.
+
+    `turns` holds, for each, how far some of their tiles' features move with the slide's rotation.
+    """
+
+    def fitted(name: str, patients: list[int]) -> Head:
+        own = [bags[i] for i in patients]
+        head = _FITTERS[name](own, value[patients], groups[patients], seed)
+        if not turns:
+            return head
+        tiles, changes = np.vstack(_some_tiles(own)), np.vstack([turns[i] for i in patients])
+        return ranked_head(steadied(head.weight, tiles, changes), tiles, head.attention)
+
     folds = even_folds(groups if len(set(groups)) > 2 else np.arange(len(bags)), _INNER_FOLDS, seed)
     trials = {}
     for name in _FITTERS if kind == "auto" else [kind]:
         scores = np.empty(len(bags))
         for fold in np.unique(folds):
-            train = np.flatnonzero(folds != fold).tolist()
-            head = _FITTERS[name]([bags[i] for i in train], value[train], groups[train], seed)
+            head = fitted(name, np.flatnonzero(folds != fold).tolist())
             scores[folds == fold] = [
                 slide_score(head, bags[i]) for i in np.flatnonzero(folds == fold).tolist()
             ]
@@ -70,7 +85,17 @@ def fit_patient_head(
             - _ATTENTION_MARGIN * (name == "attention")
         ),
     )
-    return _FITTERS[best](bags, value, groups, seed), calibrate(trials[best], label), best
+    return fitted(best, list(range(len(bags)))), calibrate(trials[best], label), best
+
+
+def steadied(weight: np.ndarray, regions: np.ndarray, changes: np.ndarray) -> np.ndarray:
+    """The weights that come closest to `weight` on `regions` while least moved by `changes`."""
+    regions, changes = (rows[:: -(-len(rows) // _MOST_ROWS)] for rows in (regions, changes))
+    spread = np.cov(regions.T.astype(float))
+    # A wide encoder may have more channels than there are regions.
+    spread += 1e-9 * spread.trace() / len(spread) * np.eye(len(spread))
+    moved = changes.T.astype(float) @ changes / len(changes)
+    return np.linalg.solve(spread + _STEADINESS * moved, spread @ weight)
 
 
 def calibrate(scores: np.ndarray, label: np.ndarray) -> Calibration:

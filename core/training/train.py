@@ -123,15 +123,15 @@ def _cross_validate(
     for bag, values in features.items():
         by_patient.setdefault(bag.patient, []).append(values)
     tiles = {patient: np.vstack(parts) for patient, parts in by_patient.items()}
+    turns = {} if checked.from_feature_files else {bag.patient: bag.turns() for bag in features}
 
     def fitted(patients: pd.Index) -> tuple[Any, ...]:
-        columns = (
+        value, label, groups = (
             series.reindex(patients).to_numpy()
             for series in (target.value, target.label, folds.group)
         )
-        return fit_patient_head(
-            [tiles[patient] for patient in patients], *columns, settings.head, settings.seed
-        )  # type: ignore[call-arg]
+        own, moved = ([each[p] for p in patients if p in each] for each in (tiles, turns))
+        return fit_patient_head(own, value, label, groups, settings.head, settings.seed, moved)
 
     scored = []
     for fold in range(folds.count):

@@ -122,7 +122,7 @@ def test_the_viewers_tools(page, url, folder, workspace):
     ((*centre, scale),) = page.evaluate(CENTRES)
     assert centre == pytest.approx([x + 256, y + 256], abs=2)
     page.keyboard.press("s")
-    page.get_by_label("Second layer").select_option("mes_epi")
+    page.get_by_role("combobox", name="Second layer").select_option("mes_epi")
     expect(page.locator("[data-part=title]")).to_have_text(["ER activity", "Mes/Epi"])
     page.mouse.move(800, 400)
     page.mouse.down()

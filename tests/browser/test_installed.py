@@ -12,6 +12,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.harness import ROOT, serving
+from tests.browser.test_cohorts import saved
 
 pytestmark = pytest.mark.slow
 # Loaded by the server and its workers alike: records and refuses any use of the network.
@@ -75,6 +76,8 @@ def test_the_installed_app_works_with_no_network(page, site, tmp_path):
         expect(page.get_by_text(re.compile(r"95% interval .* Synthetic"))).to_be_visible()
         page.locator("[data-layer=er_activity]").click()
         expect(page.locator("[data-part=legend]")).to_contain_text("synthetic")
+        page.get_by_role("button", name="Case and report").click()
+        assert saved(page, "One-page report").read_bytes().startswith(b"%PDF")
         for name, words in (
             ("Risk", "Age and stage alone give"),
             ("Train", "Train on TCGA-BRCA"),
@@ -96,3 +99,31 @@ def test_the_installed_app_works_with_no_network(page, site, tmp_path):
     )
     assert json.loads(printed)["slides"][0]["status"] == "scored"
     assert not (home / "network used").exists()
+
+
+def test_a_git_url_installs_a_working_command(tmp_path):
+    if not (ROOT / ".git").exists():
+        pytest.skip("Not a git checkout")
+    install = [
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "-q",
+        "--no-deps",
+        "--target",
+        tmp_path / "site",
+    ]
+    subprocess.run([*install, f"git+{ROOT.as_uri()}"], check=True)
+    command = [
+        tmp_path / "site" / "bin" / "erlens",
+        "risk",
+        "--age",
+        "60",
+        "--stage",
+        "IIA",
+        "--json",
+    ]
+    environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+    printed = subprocess.check_output(command, cwd=tmp_path, env=environment)
+    assert json.loads(printed)["risk"]["60"] == pytest.approx(0.153, abs=0.001)

@@ -13,9 +13,8 @@ from core.molecular.scores import direction_score
 from core.slides.grid import TILE_MICRONS, Grid
 from core.slides.slide import Slide
 from core.training.augment import rescan, restain
-from core.training.heads import fit_rank_head, ranked_head
+from core.training.heads import fit_rank_head, ranked_head, steadied
 from core.training.metrics import correlation, residuals, with_interval
-from core.training.starter.steadiness import steadied
 from models.card import Measurement
 from models.registry import Head, TrunkWeights
 from models.runtime import GRID, runner_for

@@ -12,12 +12,10 @@ from models.registry import TrunkWeights
 from models.runtime import runner_for
 
 BREAKHIS_MPP = 0.7
-# Chosen on these fields alone: past it, steadiness gains little and the head drifts from its fit.
-PENALTY = 30
 
 
 def paraffin_changes(folder: Path, trunk: TrunkWeights) -> np.ndarray:
-    """Fields by views by channels: each view's tile features, less their mean over the views."""
+    """A row for each view of each field: its tile features, less their mean over the views."""
     runner = runner_for(trunk, "auto")
 
     def changes(path: Path) -> np.ndarray:
@@ -30,10 +28,4 @@ def paraffin_changes(folder: Path, trunk: TrunkWeights) -> np.ndarray:
         return features - features.mean(axis=0)
 
     with ThreadPoolExecutor() as pool:
-        return np.array(list(pool.map(changes, sorted((folder / "breakhis").glob("*.jpg")))))
-
-
-def steadied(weight: np.ndarray, regions: np.ndarray, changes: np.ndarray) -> np.ndarray:
-    """The weights that come closest to `weight` on `regions` while least moved by `changes`."""
-    spread, moved = np.cov(regions.T.astype(float)), np.cov(np.concatenate(changes).T.astype(float))
-    return np.linalg.solve(spread + PENALTY * moved, spread @ weight)
+        return np.vstack(list(pool.map(changes, sorted((folder / "breakhis").glob("*.jpg")))))

@@ -52,6 +52,8 @@ export class SlideView {
     this.regions.listen(pane);
     this.ruler.listen(pane);
     osd.addHandler("open", () => this.restore());
+    // OpenSeadragon sets its own zoom just after this event.
+    osd.addHandler("after-resize", () => queueMicrotask(() => this.restore()));
     osd.addHandler("animation-finish", () => this.remember());
     for (const move of ["pan", "zoom"]) osd.addHandler(move, ({ immediately }) => this.follow(pane, immediately));
   }
@@ -79,8 +81,6 @@ export class SlideView {
     this.following = true;
     for (const { osd } of this.panes.filter((pane) => pane.isOpen)) {
       const { viewport } = osd;
-      osd.forceResize();
-      viewport.resize(new OpenSeadragon.Point(osd.container.clientWidth, osd.container.clientHeight), true);
       const [x, y, scale] = this.state.place ?? [];
       if (scale) viewport.zoomTo(viewport.imageToViewportZoom(scale), null, true).panTo(viewport.imageToViewportCoordinates(x, y), true);
       else viewport.goHome(true);
@@ -115,10 +115,7 @@ export class SlideView {
   change(settings) {
     sessionStorage.setItem(this.data.id, JSON.stringify(Object.assign(this.state, settings)));
     if (this.state.second && this.panes.length === 1) this.addPane("second");
-    if (!this.state.second && this.panes.length === 2) {
-      this.panes.pop().destroy();
-      this.restore();
-    }
+    if (!this.state.second && this.panes.length === 2) this.panes.pop().destroy();
     this.showControls();
     this.draw();
   }

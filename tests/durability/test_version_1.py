@@ -1,0 +1,78 @@
+"""workspace-v1.zip was stored by release 0.1.0, from synthetic data. It is never made again."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from core.analysis.active_models import library
+from core.analysis.records import all_records, result_files
+from core.analysis.scoring import score
+from core.analysis.stored import read_analysis
+from core.cases.case import case_of
+from core.cases.worklist import worklist
+from core.cohorts.library import open_cohort
+from core.molecular.labelling import stored_expression
+from core.survival.risk_model import risk_models
+from core.training.runs import all_runs, predictions
+from core.workspace import Workspace
+from models.errors import UserError
+from tests.cases.support import analysed
+
+
+@pytest.fixture
+def stored(tmp_path, monkeypatch, compiled_models):
+    shutil.unpack_archive(Path(__file__).with_name("workspace-v1.zip"), tmp_path)
+    monkeypatch.setenv("ERLENS_HOME", str(tmp_path / "workspace"))
+    (tmp_path / "workspace" / "cache").symlink_to(compiled_models)
+    return Workspace()
+
+
+def test_its_slide_keeps_its_maps_regions_and_details(stored, tmp_path):
+    (record,) = all_records(stored)
+    result = score(read_analysis(*result_files(stored, record.id)), record)
+    assert (result.tumour_tiles, result.edited) == (5, True)
+    assert result.scores == pytest.approx({"mes_epi": 0.39659, "er_activity": 0.86900}, abs=1e-5)
+
+    path = tmp_path / "slides" / record.name
+    entry = worklist(stored, [path])[0]
+    assert (entry.state, entry.record.id) == ("outdated", record.id)
+    again = analysed(stored, path)
+    details = case_of(stored, again).details
+    assert (again.regions, details.age, details.stage) == (record.regions, 58, 2)
+    assert len(result_files(stored, record.id)) == 2
+
+
+def test_its_cohort_model_run_and_risk_model_give_what_they_gave(stored, erlens):
+    survival = erlens("cohort", "km", "Practice cohort", "--endpoint", "pfs", "--by", "stage")
+    assert [(g["n"], g["events"]) for g in survival["groups"]] == [(26, 7), (24, 10), (22, 17)]
+    cohort = open_cohort(stored, "Practice cohort")
+    assert cohort.patients[["synthetic (held out)", "practice-er-activity"]].count().tolist() == [
+        72,
+        1,
+    ]
+    assert stored_expression(stored, cohort.about.expression).shape == (20, 72)
+    assert erlens("model", "list")["models"][-1]["evidence"] == "patient"
+    assert all_runs(stored)[0].outcomes[0].n_patients == 72
+    assert len(predictions(stored, "synthetic", "synthetic")) == 72
+    patient = ("--age", 58, "--stage", "II", "--activity", 0.6)
+    assert erlens("risk", *patient, "--model", "synthetic-risk")["risk"]["60"] == pytest.approx(
+        0.271511
+    )
+
+
+@pytest.mark.parametrize(
+    ("pattern", "read"),
+    [
+        ("slides/*/slide.json", all_records),
+        ("runs/*/run.json", all_runs),
+        ("models/*.json", library),
+        ("risk_models/*.json", risk_models),
+    ],
+)
+def test_a_newer_version_of_any_part_is_refused(stored, pattern, read):
+    (path,) = stored.root.glob(pattern)
+    path.write_text(json.dumps(json.loads(path.read_bytes()) | {"format_version": 2}))
+    with pytest.raises(UserError, match="newer ERLens"):
+        read(stored)
