@@ -7,6 +7,7 @@ from types import ModuleType
 
 import numpy as np
 
+from models.errors import UserError
 from models.registry import TrunkWeights
 from models.runtime import GRID, Precision, cores
 from models.storage import replacing
@@ -28,7 +29,11 @@ class OpenVinoRunner:
         stored = cache / f"{stem}.xml" if cache else None
         if stored and not stored.exists():
             with replacing(stored) as xml, replacing(stored.with_suffix(".bin")) as weights:
-                openvino.serialize(self._convert(trunk), xml, weights)
+                converted = self._convert(trunk)
+                try:
+                    openvino.serialize(converted, xml, weights)
+                except RuntimeError as error:
+                    raise UserError(f"{cache} cannot be written. Check the disk's room.") from error
         graph = core.read_model(stored) if stored else self._convert(trunk)
         settings = {
             "INFERENCE_PRECISION_HINT": "bf16" if bf16 else "f32",

@@ -49,8 +49,6 @@ class TiffPyramid:
     ) -> None:
         """`remote` reads (offset, count) from a server, and keeps what it has fetched."""
         self._remote = remote
-        self._file = tiff.filehandle
-        self._lock = threading.Lock()
         self._pages = level_pages(tiff)
         base = self._pages[0]
         self.levels = [
@@ -63,13 +61,11 @@ class TiffPyramid:
         if any(np.prod(page.chunks) > 3 * MAX_BLOCK_PIXELS for page in self._pages):
             raise TooLargeError
         ends = (np.add(page.dataoffsets, page.databytecounts).max() for page in self._pages)
-        if not remote and max(ends) > self._file.size:
+        if not remote and max(ends) > tiff.filehandle.size:
             raise EOFError
         # Neighbouring reads share the stored tiles along their border.
         size = max(4, _CACHE_BYTES // int(np.prod(base.chunks)))
-        self._segment = lru_cache(size)(self._decode)
-        # Building a decoder touches the file, which threads must not do unguarded.
-        self._decoders = [page.decode for page in self._pages]
+        self._segment = lru_cache(size)(_Segments(tiff.filehandle, self._pages, remote).decode)
 
     def read(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
         page = self._pages[level]
@@ -105,12 +101,27 @@ class TiffPyramid:
             if 0 < span <= 2 * sum(page.databytecounts[first : last + 1]):
                 self._remote(start, span)
 
+
+class _Segments:
+    """Apart from the pyramid, so that no cycle keeps a closed slide's cache of pixels alive."""
+
+    def __init__(
+        self,
+        file: tifffile.FileHandle,
+        pages: list[Any],
+        remote: Callable[[int, int], bytes] | None,
+    ) -> None:
+        self._file, self._pages, self._remote = file, pages, remote
+        self._lock = threading.Lock()
+        # Building a decoder touches the file, which threads must not do unguarded.
+        self._decoders = [page.decode for page in pages]
+
     def _read_local(self, offset: int, count: int) -> bytes:
         with self._lock:
             self._file.seek(offset)
             return self._file.read(count)
 
-    def _decode(self, level: int, index: int) -> np.ndarray | None:
+    def decode(self, level: int, index: int) -> np.ndarray | None:
         """None for a tile that was never scanned."""
         page = self._pages[level]
         if index >= min(len(page.databytecounts), len(page.dataoffsets)):

@@ -168,7 +168,7 @@ def _from_table(
     )
     differing = cells[own].map(plain).mask(lambda c: c.map(is_missing)).groupby(keys).nunique() > 1
     cohort.patients[own] = cohort.patients[own].mask(
-        differing.loc[cohort.patients["patient"].map(patient_key)].to_numpy()
+        differing.loc[cohort.patients["patient"].map(patient_key)].to_numpy(bool)
     )
     renamed = {
         plain(column): field for field, column in part.matched.items() if field in cohort.patients

@@ -134,10 +134,10 @@ def test_the_viewers_tools(page, url, folder, workspace):
     assert left == pytest.approx(right, abs=2)
     assert (left[0] > centre[0] + 50, left[2]) == (True, pytest.approx(scale, rel=0.02))
 
-    saved = np.asarray(Image.open(io.BytesIO(downloaded(page, "Save view"))).convert("RGB"))
-    assert saved[:-74].std() > 20
-    assert saved[-43, 12:60].max() < 60, "no scale bar"
-    assert saved[-45, -16] == pytest.approx((215, 25, 28), abs=20), "no legend"
+    view = np.asarray(Image.open(saved(page, "Save view")).convert("RGB"), int)
+    assert view[:-74].std() > 20
+    assert view[-43, 12:60].max() < 60, "no scale bar"
+    assert view[-45, -16] == pytest.approx((215, 25, 28), abs=20), "no legend"
 
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     page.get_by_role("button", name="Copy link").click()

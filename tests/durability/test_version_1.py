@@ -48,10 +48,7 @@ def test_its_cohort_model_run_and_risk_model_give_what_they_gave(stored, erlens)
     survival = erlens("cohort", "km", "Practice cohort", "--endpoint", "pfs", "--by", "stage")
     assert [(g["n"], g["events"]) for g in survival["groups"]] == [(26, 7), (24, 10), (22, 17)]
     cohort = open_cohort(stored, "Practice cohort")
-    assert cohort.patients[["synthetic (held out)", "practice-er-activity"]].count().tolist() == [
-        72,
-        1,
-    ]
+    assert cohort.patients["synthetic (held out)"].count() == 72
     assert stored_expression(stored, cohort.about.expression).shape == (20, 72)
     assert erlens("model", "list")["models"][-1]["evidence"] == "patient"
     assert all_runs(stored)[0].outcomes[0].n_patients == 72

@@ -65,7 +65,7 @@ def test_a_profile_changes_what_is_shown_and_not_what_is_analysed(tmp_path):
     slide = Slide.open(tmp_path / "a.tif")
     assert np.array_equal(slide.tile(0, 0, 64, 64), stored)
     for jpeg in (tile_jpeg(slide, 6, 0, 0), thumbnail_jpeg(slide), field_jpeg(slide, 0, 0, 64)):
-        assert imagecodecs.jpeg8_decode(jpeg)[9, 9] == pytest.approx((50, 100, 200), abs=4)
+        assert imagecodecs.jpeg8_decode(jpeg)[9, 9].tolist() == pytest.approx((50, 100, 200), abs=4)
 
 
 def test_saved_pictures_carry_no_profile_and_reopen(data, workspace):
