@@ -173,7 +173,7 @@ def work(workspace: Workspace, lane: Lane) -> None:
                     workspace.sweep()
                     return
                 else:
-                    time.sleep(0.1)
+                    time.sleep(0.05)
     except Timeout:
         return
 

@@ -16,7 +16,7 @@ def checkpoint_path(result: Path) -> Path:
 
 
 def checkpoint_writer(result: Path) -> Callable[[Analysis], None]:
-    due = time.monotonic() + _LEAST_SECONDS
+    due = 0.0
 
     def write(analysis: Analysis) -> None:
         nonlocal due

@@ -46,11 +46,17 @@ def tissue_and_ink(
     overview: np.ndarray, mpp: float, threshold: float = 1.0
 ) -> tuple[np.ndarray, np.ndarray]:
     """`mpp` is the overview's own. `threshold` multiplies the stain that tissue must have."""
-    balanced = np.minimum(overview * (255 / glass_colour(overview)), 255).astype(np.float32)
-    smooth = cv2.GaussianBlur(balanced, (0, 0), np.clip(8 / mpp, 0.7, 8))
-    red, green, blue = cv2.split(smooth)
+    levels = np.arange(256, dtype=np.float32)
+    red, green, blue = (
+        cv2.GaussianBlur(
+            cv2.LUT(channel, np.minimum(levels * (255 / glass), 255)),
+            (0, 0),
+            np.clip(8 / mpp, 0.7, 8),
+        )
+        for channel, glass in zip(cv2.split(overview), glass_colour(overview), strict=True)
+    )
     stain = np.clip((red + blue) / 2 - green, 0, 255)
-    ink = _ink(smooth, mpp)
+    ink = _ink(red, green, blue, mpp)
     clean = stain[~ink][::7].astype(np.uint8)
     otsu = cv2.threshold(clean, 0, 255, cv2.THRESH_OTSU)[0] if clean.size else 0
     # The darker a grey artefact, the more its faint tint would pass for stain.
@@ -68,10 +74,12 @@ def glass_colour(overview: np.ndarray) -> np.ndarray:
     """The colour of the bright, featureless background; white if the picture has none."""
     step = max(1, max(overview.shape) // 512)
     sample = overview[::step, ::step].astype(np.float32)
-    grey = sample.mean(axis=2)
+    # As planes, which numpy reduces ten times faster than pixels of three.
+    planes = np.moveaxis(sample, 2, 0).copy()
+    grey = planes.mean(axis=0)
     # Pure white is padding that was never scanned, and says nothing of the glass.
-    glass = (_roughness(sample) < 1) & (sample.min(axis=2) > 170) & (grey < 254.5)
-    glass &= np.ptp(sample, axis=2) < 45
+    glass = (_roughness(sample) < 1) & (planes.min(axis=0) > 170) & (grey < 254.5)
+    glass &= np.ptp(planes, axis=0) < 45
     if glass.mean() < 0.02 or (grey >= 254.5).mean() > 5 * glass.mean():
         return np.full(3, 255, np.float32)
     return np.median(sample[glass], axis=0)
@@ -82,8 +90,7 @@ def _roughness(pixels: np.ndarray) -> np.ndarray:
     return cv2.blur(np.abs(green - cv2.blur(green, (5, 5))), (5, 5))
 
 
-def _ink(smooth: np.ndarray, mpp: float) -> np.ndarray:
-    red, green, blue = cv2.split(smooth)
+def _ink(red: np.ndarray, green: np.ndarray, blue: np.ndarray, mpp: float) -> np.ndarray:
     # Dense haematoxylin is navy, so blue ink must be clearly bluer than that.
     green_or_blue = ((green > red + 8) & (green > blue - 15)) | (green > red + 40)
     green_or_blue |= (blue > red + 100) & (red < 0.4 * blue)

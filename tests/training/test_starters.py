@@ -7,6 +7,7 @@ from core.training.metrics import auc, correlation, with_interval
 from core.training.starter import mes_epi
 from core.training.starter.fields import UNKNOWN, YES, load_tumour_data, nucls_fields
 from core.training.starter.mosaics import mosaic
+from core.training.starter.steadiness import paraffin_changes
 from core.training.starter.tumour_checks import HELD_OUT_SITES, on_other_slides
 
 
@@ -18,10 +19,13 @@ def test_the_shipped_tumour_model_does_what_its_card_says(data, real_models):
     assert tumour.value == pytest.approx(stated[tumour.what], abs=0.02)
 
 
+@pytest.mark.slow
 def test_mes_epi_holds_on_the_other_patient(data, real_models):
     model = real_models["mes_epi"]
     results = mes_epi.on_held_out_patients(
-        mes_epi.load_spots(data, model.trunk), real_models["tumour"].head
+        mes_epi.load_spots(data, model.trunk),
+        paraffin_changes(data, model.trunk),
+        real_models["tumour"].head,
     )
     assert [m.value for m in results] == pytest.approx(
         [m.value for m in model.card.performance], abs=0.02

@@ -11,7 +11,8 @@ import { saveView } from "./snapshot.js";
 
 // By convention a 10x objective gives one micron to a pixel.
 const POWER_AT_ONE_MICRON = 10;
-const LIVE_MILLISECONDS = 600;
+// Between looks at an analysis under way: before it has any map, and after.
+const PAUSES = [120, 600];
 
 export class SlideView {
   panes = [];
@@ -103,7 +104,7 @@ export class SlideView {
       if (maps || !data.maps?.live) this.maps = maps;
       this.root.dataset.maps = this.maps ? (data.maps.live ? "filling" : "complete") : "none";
       this.change({});
-    } while (data.maps?.live && (await new Promise((wake) => setTimeout(wake, LIVE_MILLISECONDS, true))));
+    } while (data.maps?.live && (await new Promise((wake) => setTimeout(wake, PAUSES[this.maps ? 1 : 0], true))));
   }
 
   destroy() {
