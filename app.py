@@ -5,7 +5,7 @@ from pathlib import Path
 import streamlit as st
 from starlette.middleware import Middleware
 
-from pages.widgets.guard import Guard, refusing_open_doors
+from pages.widgets.guard import Guard, safe_start
 from pages.widgets.presenting import show_switch
 from pages.widgets.text import explained
 from pages.widgets.viewer.routes import ROUTES
@@ -31,4 +31,4 @@ def main() -> None:
         page.run()
 
 
-app = st.App(main, routes=ROUTES, middleware=[Middleware(Guard)], lifespan=refusing_open_doors)
+app = st.App(main, routes=ROUTES, middleware=[Middleware(Guard)], lifespan=safe_start)

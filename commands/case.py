@@ -29,8 +29,8 @@ def group(folder: Path, table: Path, as_json: AsJson = False) -> None:
 def scores(folder: Path, out: Out) -> None:
     """Write the status and scores of a folder's slides as CSV."""
     from core.cases.worklist import worklist
+    from core.reports.csv_files import to_csv
     from core.reports.score_table import score_table
-    from core.reports.survival_tables import to_csv
     from core.slides.formats import find_slides
     from core.workspace import Workspace
     from models.storage import write_atomically

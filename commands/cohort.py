@@ -39,7 +39,8 @@ def import_files(
     from core.cohorts.cohort import save_cohort
     from core.cohorts.joining import Choices, corrections_by_name, join, read_parts
     from core.cohorts.tables import read_bytes, read_files
-    from core.reports.survival_tables import remarks_table, to_csv
+    from core.reports.csv_files import to_csv
+    from core.reports.survival_tables import remarks_table
     from core.workspace import Workspace
     from models.storage import write_atomically
 

@@ -8,7 +8,6 @@ import sqlite3
 import subprocess
 import sys
 import time
-import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ from typing import Any, Literal
 from filelock import FileLock, Timeout
 
 from core import access
+from core.logs import place_of
 from core.workspace import Workspace
 from models.errors import UserError
 
@@ -227,8 +227,7 @@ def _run_next(workspace: Workspace, lane: Lane) -> bool:
     except OSError as error:
         message = f"A file could not be read or written: {error.strerror}."
     except Exception as error:  # noqa: BLE001
-        # An error's own text may quote a patient's data, so only its place is logged.
-        print(type(error).__name__, *traceback.format_tb(error.__traceback__), flush=True)
+        print(place_of(error), flush=True)
         message = f"ERLens met a fault of its own. Details are in {workspace.jobs / 'worker.log'}."
     query = "UPDATE jobs SET state=?, message=?, result=? WHERE key=?"
     _sql(workspace, query, state, message, json.dumps(result), key)

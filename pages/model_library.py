@@ -26,7 +26,7 @@ def show_model(model: Model) -> None:
                 st.badge(
                     "In use for practice slides" if card.synthetic else "In use",
                     icon=":material/check:",
-                    color="primary",
+                    color="green",
                 )
             elif card.evidence != "failed":
                 st.button(

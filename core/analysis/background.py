@@ -23,10 +23,13 @@ def analyse_in_background(workspace: Workspace, paths: Iterable[str], lane: jobs
     jobs.submit_many(workspace, analysis_job, lane, {job_key(p): {"path": p} for p in paths})
 
 
-def analysis_job(workspace: Workspace, path: str, progress: Progress) -> float:
+def analysis_job(workspace: Workspace, path: str, progress: Progress) -> float | None:
     """Returns the seconds taken, from which a batch's time left is judged."""
     started = time.monotonic()
     record = add_slide(workspace, Path(path))
+    if record.mpp is None:
+        # No failure: the worklist asks for the scale, and the analysis starts once it is given.
+        return None
     stored_or_analysed(workspace, record, active_models(workspace, record.synthetic), progress)
     return time.monotonic() - started
 

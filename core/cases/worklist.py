@@ -149,7 +149,7 @@ def batch_progress(entries: Sequence[Entry], analyses: Mapping[str, jobs.Job]) -
         return None
     began = min(job.submitted for _, job in waiting)
     batch = [(size, job) for size, job in pairs if job.submitted >= began]
-    timed = [(size, job.result) for size, job in batch if job.state == "done"]
+    timed = [(size, job.result) for size, job in batch if job.result]
     timed += [
         (size, left / (1 - job.fraction))
         for size, job in waiting

@@ -20,6 +20,7 @@ from core.molecular.gene_sets import eeres, emt, read_signatures
 from core.molecular.matrix_files import read_matrix
 from core.molecular.scores import Scores, score_signatures
 from core.progress import Progress, part_of
+from core.reports.csv_files import inert
 from core.workspace import Workspace
 from models.errors import UserError
 from models.storage import replacing, write_atomically
@@ -60,7 +61,8 @@ def signatures_job(
     progress(1, "Saving")
     if out:
         write_atomically(
-            Path(out), with_classes(scores.table).to_csv(index_label="sample", float_format="%.6g")
+            Path(out),
+            inert(with_classes(scores.table)).to_csv(index_label="sample", float_format="%.6g"),
         )
     joined = None
     if cohort:

@@ -78,6 +78,8 @@ def _slide(record: SlideRecord, entry: Entry, number: int, anonymous: bool) -> d
     remarks = [entry.result.reason, findings.left_out_text(entry.result)] if entry.result else []
     if record.edits:
         remarks.append(f"Edited: {', '.join(record.edits)}.")
+    if record.regions:
+        remarks.append("Pink outlines are drawn tumour, and dark ones are excluded.")
     if record.supplied_mpp:
         remarks.append(f"The scale, {record.supplied_mpp:g} microns per pixel, was supplied.")
     remarks += findings.cautions(record)
@@ -95,8 +97,13 @@ class _Extremes:
     def __init__(self) -> None:
         self._found: dict[str, list[tuple[float, str, SlideRecord, tuple[int, int, int]]]] = {}
 
-    def add(self, record: SlideRecord, number: int, spread: Heterogeneity) -> None:
+    def add(
+        self, record: SlideRecord, number: int, spread: Heterogeneity, comparable: bool
+    ) -> None:
+        """A map-only model's level differs from slide to slide, so its fields are from one."""
         for sign, (title, fields) in zip((-1, 1), spread.galleries.items(), strict=False):
+            if title in self._found and not comparable:
+                continue
             self._found.setdefault(title, []).extend(
                 (sign * field.value, f"Slide {number}", record, field[:3]) for field in fields
             )
@@ -130,8 +137,8 @@ def _pictures(
     except UserError:
         return {"name": f"Slide {number} (its file cannot be opened, so it has no pictures)"}
     spreads = heterogeneity(analysis, record, _FIELDS) if analysis else {}
-    for found in spreads.values():
-        extremes.add(record, number, found)
+    for task, found in spreads.items():
+        extremes.add(record, number, found, entry.models[task].card.evidence == "patient")
     shown = []
     he, _, *maps = panels(slide, analysis, record.regions) if analysis else [None, None]
     for title, picture, card in filter(None, (he, *maps)):

@@ -83,13 +83,3 @@ def remarks_table(cohort: Cohort) -> pd.DataFrame:
         for remark in remarks
     ]
     return pd.DataFrame(rows, columns=["What", "Reason", "File", "Line", "Column", "Value"])
-
-
-def to_csv(table: pd.DataFrame) -> bytes:
-    """With a byte-order mark for Excel, and with no text that a spreadsheet would run."""
-
-    def inert(cell: object) -> object:
-        risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-        return f"'{cell}" if risky else cell
-
-    return table.map(inert).rename(columns=inert).to_csv(index=False).encode("utf-8-sig")

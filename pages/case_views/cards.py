@@ -6,6 +6,8 @@ from pathlib import Path
 
 import streamlit as st
 
+from core import jobs
+from core.analysis.background import job_key
 from core.analysis.records import add_slide
 from core.cases.worklist import Entry
 from core.reports.findings import entry_lines
@@ -66,4 +68,6 @@ def _open(workspace: Workspace, entry: Entry, listed: Sequence[Entry], page: str
             with suppress(UserError):
                 add_slide(workspace, other.path)
     with explained():
+        # Opening a slide tries again what failed or was stopped.
+        jobs.forget(workspace, job_key(entry.path))
         show_slide(add_slide(workspace, entry.path), page)

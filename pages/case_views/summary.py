@@ -62,5 +62,5 @@ def show_brief_risk(workspace: Workspace, case: Case, entries: Sequence[Entry]) 
             risk = case_risk(workspace, case, pooled_scores(entries))
             title, value, interval, source = findings.risk_texts(risk)
             marked = " Synthetic." * risk.synthetic
-            about = literal(" ".join([source, *risk.notes]))
-            st.markdown(f"{title}: **{value}**, {interval}.{marked}", help=about)
+            st.markdown(f"{title}: **{value}**, {interval}.{marked}", help=literal(source))
+            show_notes(risk.notes)

@@ -8,8 +8,8 @@ import streamlit as st
 
 from core.analysis.background import analyse_in_background
 from core.cases.worklist import STATE_TITLES, Entry, worklist
+from core.reports.csv_files import to_csv
 from core.reports.score_table import score_table
-from core.reports.survival_tables import to_csv
 from core.slides.formats import find_slides
 from core.workspace import Workspace
 from pages.case_views import grouping
@@ -18,7 +18,7 @@ from pages.case_views.cards import show_cards
 from pages.widgets.presenting import presenting
 from pages.widgets.text import guarded
 
-PER_PAGE = 12
+PER_PAGE = 18
 
 
 def show_worklist(workspace: Workspace, folder: Path) -> list[Entry]:

@@ -9,9 +9,12 @@ from core.molecular.expression import SCALE_MEANINGS
 from core.molecular.labelling import signatures_job
 from pages.widgets import job_panel
 from pages.widgets.cohort_picker import Selection
+from pages.widgets.presenting import hidden
 
 
 def show(selection: Selection) -> None:
+    if hidden("Expression files are"):
+        return
     workspace, name = selection.workspace, selection.cohort.about.name
     if name not in stored_names(workspace):
         st.info(

@@ -7,7 +7,7 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from core.cohorts.selection import Sample
-from core.reports.survival_tables import to_csv
+from core.reports.csv_files import to_csv
 from pages.widgets.text import literal
 
 _SAVE_BUTTONS = Path(__file__).with_name("save_figure.js").read_text("utf-8")

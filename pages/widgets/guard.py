@@ -17,6 +17,7 @@ from starlette.responses import HTMLResponse, PlainTextResponse, RedirectRespons
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from core import access
+from core.logs import keep_errors_text_out
 
 _LOCAL_NAMES = ("localhost", "127.0.0.1", "[::1]")
 _COOKIE, _SIGNED_IN_SECONDS = "erlens", 12 * 3600
@@ -32,9 +33,10 @@ _HEADERS = {
 
 
 @asynccontextmanager
-async def refusing_open_doors(app: object) -> AsyncIterator[None]:
-    """For `streamlit run`, which does not pass through the erlens command's own check."""
+async def safe_start(app: object) -> AsyncIterator[None]:
+    # Again here, as `streamlit run` does not pass through the erlens command's own check.
     access.require_password_for(st.get_option("server.address") or "")
+    keep_errors_text_out()
     yield
 
 

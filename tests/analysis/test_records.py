@@ -1,4 +1,6 @@
+import os
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -79,3 +81,25 @@ def test_a_newer_workspace_is_refused(workspace):
     (workspace.root / "workspace.json").write_text('{"format_version": 2}')
     with pytest.raises(UserError, match="newer ERLens"):
         Workspace()
+
+
+def test_a_result_belongs_to_its_weights_card_scale_and_mask(analysed, real_models):
+    model = real_models["mes_epi"]
+    other_models = (
+        replace(model, head=replace(model.head, bias=1.0)),
+        replace(model, card=model.card.model_copy(update={"classes": ("Mes", "Epi")})),
+    )
+    settings = ({}, {"supplied_mpp": 0.25}, {"tissue_threshold": 2.0})
+    keys = [results.result_key(analysed, real_models | {"mes_epi": m}) for m in other_models]
+    keys += [results.result_key(analysed.model_copy(update=s), real_models) for s in settings]
+    assert len(set(keys)) == 5
+
+
+def test_only_abandoned_partial_files_are_swept(workspace):
+    names = (f".{'a' * 32}.part.npz", f".{'b' * 32}.part.npz", ".slide.svs.part", "kept.npz")
+    for name in names:
+        (workspace.root / name).touch()
+        if name != names[1]:
+            os.utime(workspace.root / name, (0, 0))
+    workspace.sweep()
+    assert [(workspace.root / name).exists() for name in names] == [False, True, True, True]

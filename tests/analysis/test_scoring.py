@@ -3,12 +3,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from core.analysis.engine import stream_features
+from core.analysis.layers import cell_bytes
 from core.analysis.maps import Maps, sigmoid
 from core.analysis.regions import Corrections, Region
 from core.analysis.scoring import score
 from core.analysis.stored import Analysis, Provenance
 from core.reports.geojson import read_regions, write_regions
 from core.slides.grid import Grid, block_repeat
+from core.slides.slide import Slide
 from core.slides.tissue import Tissue
 from models.errors import UserError
 
@@ -99,3 +102,20 @@ def test_regions_survive_geojson():
 def test_bad_geojson_is_named(content):
     with pytest.raises(UserError, match="a.geojson"):
         read_regions("a.geojson", content)
+
+
+def test_attention_weighs_the_score_and_never_shows_on_the_map(strip):
+    plain = strip(6)
+    attention = {"mes_epi": np.array([[0, 0, 0, 0, 0, 9.0]])}
+    attending = replace(plain, maps=replace(plain.maps, attention=attention))
+    assert score(attending).scores["mes_epi"] == pytest.approx(sigmoid(np.array(3.0)), abs=0.001)
+    assert cell_bytes(attending, Corrections()) == cell_bytes(plain, Corrections())
+
+
+def test_a_network_that_overflows_gives_no_score(practice):
+    def overflowing(tiles):
+        return np.full((len(tiles), 8, 8, 4), np.nan)
+
+    overflowing.batch_size, overflowing.device = 1, "a GPU"
+    with pytest.raises(UserError, match="overflowed on a GPU"):
+        next(stream_features(Slide.open(practice), [(0, 0)], 512, 512, overflowing))

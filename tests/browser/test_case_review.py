@@ -245,6 +245,10 @@ def test_each_format_gives_its_result_in_the_app(page, url, data, workspace, tmp
         expect(page.locator(".st-key-beside")).to_contain_text(words)
         page.locator(".erl-viewer[data-drawn]").wait_for()
         expect(page.locator("[data-part=message]")).to_be_hidden()
+        if name.startswith("Crop"):
+            page.get_by_role("spinbutton").fill("0.35")
+            page.get_by_role("button", name="Use this scale").click()
+            expect(page.get_by_text("tiles in")).to_be_visible()
         page.get_by_role("link", name="Cases").click()
 
 
@@ -261,3 +265,16 @@ def test_signing_in_opens_the_link_that_was_asked_for(page, folder, workspace):
             page.get_by_role("button", name="One-page report").click()
         assert download.value.path().read_bytes().startswith(b"%PDF")
         assert requests.get(download.value.url).status_code == 401
+
+
+def test_a_faults_text_reaches_neither_the_page_nor_the_log(page, workspace):
+    script = (
+        f"import sys; sys.path.insert(0, {str(ROOT)!r}); import cli, core.cases.worklist as w; "
+        "w.recent_entries = lambda *_: {}['Ivan' + 'ova']; cli.main()"
+    )
+    with serving(workspace.root, [sys.executable, "-c", script]) as url:
+        page.goto(url)
+        page.get_by_test_id("stException").wait_for()
+        assert "Ivanova" not in page.content()
+    log = (workspace.root / "server.log").read_text()
+    assert ("KeyError" in log, "Ivanova" in log) == (True, False)

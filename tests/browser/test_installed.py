@@ -27,6 +27,11 @@ sys.addaudithook(refuse)
 """
 
 
+def install(source, target):
+    pip = [sys.executable, "-m", "pip", "install", "-q", "--no-deps"]
+    subprocess.run([*pip, "--target", target, source], check=True)
+
+
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
@@ -35,20 +40,7 @@ def site(tmp_path_factory):
         folder / "source",
         ignore=shutil.ignore_patterns(".venv*", ".git", "*_cache", "build", "*.egg-info"),
     )
-    subprocess.run(
-        [
-            sys.executable,
-            "-m",
-            "pip",
-            "install",
-            "-q",
-            "--no-deps",
-            "--target",
-            folder / "site",
-            source,
-        ],
-        check=True,
-    )
+    install(source, folder / "site")
     shutil.rmtree(source)
     (folder / "site" / "sitecustomize.py").write_text(NO_NETWORK)
     return folder / "site"
@@ -104,17 +96,7 @@ def test_the_installed_app_works_with_no_network(page, site, tmp_path):
 def test_a_git_url_installs_a_working_command(tmp_path):
     if not (ROOT / ".git").exists():
         pytest.skip("Not a git checkout")
-    install = [
-        sys.executable,
-        "-m",
-        "pip",
-        "install",
-        "-q",
-        "--no-deps",
-        "--target",
-        tmp_path / "site",
-    ]
-    subprocess.run([*install, f"git+{ROOT.as_uri()}"], check=True)
+    install(f"git+{ROOT.as_uri()}", tmp_path / "site")
     command = [
         tmp_path / "site" / "bin" / "erlens",
         "risk",

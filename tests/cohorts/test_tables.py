@@ -9,7 +9,7 @@ import pytest
 
 from core.cohorts import tables
 from core.cohorts.tables import read_files, read_table
-from core.reports.survival_tables import to_csv
+from core.reports.csv_files import to_csv
 from models.errors import UserError
 from tests.cohorts.support import imported
 

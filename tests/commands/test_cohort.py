@@ -148,3 +148,10 @@ def test_gbsg2_needs_no_import(erlens):
 )
 def test_mistakes_are_explained(erlens, options, words):
     assert words in erlens("cohort", "km", "GBSG2", "--endpoint", "rfs", *options, fails=True)
+
+
+def test_a_samples_name_is_no_formula_in_the_scores_file(erlens, data, tmp_path):
+    counts = pd.read_csv(data / "tcga" / "counts_115_patients.tsv.gz", sep="\t", index_col=0)
+    counts.iloc[:, :12].add_prefix("=").to_csv(tmp_path / "counts.csv")
+    erlens("signatures", tmp_path / "counts.csv", "--only", "emt", "--out", tmp_path / "s.csv")
+    assert pd.read_csv(tmp_path / "s.csv")["sample"].str.startswith("'=").all()

@@ -102,3 +102,12 @@ def test_too_much_is_refused_under_a_memory_cap(tmp_path, command, name, write, 
     (tmp_path / name).unlink()
     assert (ended.returncode, len(ended.stderr.splitlines())) == (2, 1), ended.stderr
     assert words in ended.stderr
+
+
+def test_the_servers_settings_limit_uploads_and_leave_torch_unwatched():
+    options = "[get_option(f'server.{name}') for name in ('maxUploadSize', 'fileWatcherType')]"
+    script = f"from streamlit import get_option; print(*{options})"
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT).split() == [
+        b"300",
+        b"none",
+    ]
