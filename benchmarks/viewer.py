@@ -47,6 +47,8 @@ def run() -> Iterator[str]:
             jobs.cancel(workspace, analysis.key)
             settle(page)
             picture = opened(name, _DRAWN)
+            jobs.cancel(workspace, analysis.key)
+            page.wait_for_timeout(1000)
             idle = _tile_p95(url, workspace, folder / name, 1)
             yield (
                 f"{name}: first picture {picture:.2f} s; first map cells of a later analysis "

@@ -92,6 +92,22 @@ def submit_many(
     _start_worker(workspace, lane)
 
 
+def hurry(workspace: Workspace, key: str, prefix: str) -> None:
+    """Puts a waiting job first. A running one whose key has `prefix` steps back, to run again."""
+    with _queue(workspace) as queue:
+        for (lane,) in queue.execute(
+            "UPDATE jobs SET submitted = (SELECT min(submitted) - 0.001 FROM jobs AS other WHERE "
+            "lane=jobs.lane AND state IN ('queued','running')) WHERE key=? AND state='queued' "
+            "RETURNING lane",
+            (key,),
+        ).fetchall():
+            queue.execute(
+                "UPDATE jobs SET state='queued', attempts = attempts - 1 "
+                "WHERE lane=? AND state='running' AND instr(key, ?)=1",
+                (lane, prefix),
+            )
+
+
 def find(workspace: Workspace, key: str) -> Job | None:
     return _select(workspace, "key=?", key).get(key)
 
@@ -229,7 +245,7 @@ def _run_next(workspace: Workspace, lane: Lane) -> bool:
     except Exception as error:  # noqa: BLE001
         print(place_of(error), flush=True)
         message = f"ERLens met a fault of its own. Details are in {workspace.jobs / 'worker.log'}."
-    query = "UPDATE jobs SET state=?, message=?, result=? WHERE key=?"
+    query = "UPDATE jobs SET state=?, message=?, result=? WHERE key=? AND state!='queued'"
     _sql(workspace, query, state, message, json.dumps(result), key)
     return True
 

@@ -78,3 +78,15 @@ def test_a_killed_worker_is_replaced(workspace):
     until(workspace, "work", lambda job: job.message.isdigit() and job.message != first)
     (workspace.root / "go").touch()
     assert finished(workspace, "work").state == "done"
+
+
+def test_a_hurried_job_goes_first_and_the_one_that_stepped_back_still_ends(workspace):
+    jobs.submit(workspace, "slide/long", wait_for_a_file)
+    until(workspace, "slide/long", lambda job: job.fraction == 0.5)
+    for number in range(4):
+        jobs.submit(workspace, key := f"slide/{number}", add, a=1, b=number)
+        jobs.hurry(workspace, key, "slide/")
+        assert finished(workspace, key).result == 1 + number
+    assert jobs.find(workspace, "slide/long").active
+    (workspace.root / "go").touch()
+    assert finished(workspace, "slide/long").state == "done"

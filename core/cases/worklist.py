@@ -112,7 +112,7 @@ def entries_of(workspace: Workspace, records: Iterable[SlideRecord]) -> list[Ent
 def start_case(
     workspace: Workspace, records: Sequence[SlideRecord], first: SlideRecord
 ) -> list[Entry]:
-    """Opening a slide analyses it, ahead of any batch, and then the rest of its case.
+    """Opening a slide analyses it, ahead of any other, and then the rest of its case.
 
     One that failed or was cancelled waits to be asked again.
     """
@@ -122,9 +122,10 @@ def start_case(
         if entry.state in ("new", "outdated", "queued")
         and not (entry.job and entry.job.state == "cancelled")
     ]
-    paths = sorted((str(entry.path) for entry in wanted), key=lambda path: path != first.path)
-    if paths:
+    if paths := sorted((str(entry.path) for entry in wanted), key=lambda path: path != first.path):
         analyse_in_background(workspace, paths, "slides")
+        # The slide that was left resumes from its checkpoint afterwards.
+        jobs.hurry(workspace, job_key(first.path), PREFIX)
     return entries_of(workspace, records)
 
 
