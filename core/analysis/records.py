@@ -67,10 +67,14 @@ class SlideRecord(Corrections):
         return self.patient or barcode_patient(self.name)
 
     @property
+    def own_key(self) -> str:
+        return f"slide {self.id}"
+
+    @property
     def case_key(self) -> str:
         """Practice slides never join a real patient's."""
         if not (name := self.patient_name):
-            return f"slide {self.id}"
+            return self.own_key
         return f"{'practice' if self.synthetic else 'patient'} {patient_key(name)}"
 
     @property

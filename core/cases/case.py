@@ -66,8 +66,11 @@ def analysed_case(workspace: Workspace, path: Path, progress: Progress) -> Case:
 
 
 def details_of(workspace: Workspace, slides: Sequence[SlideRecord]) -> Details:
+    """A slide's own details stand in, as when its file is renamed to a barcode."""
+    keys = (slides[0].case_key, *(slide.own_key for slide in slides))
+    stored = next(filter(None, (stored_details(workspace, key) for key in keys)), None)
     first = next((slide for slide in slides if slide.age or slide.stage), slides[0])
-    return stored_details(workspace, first.case_key) or Details(age=first.age, stage=first.stage)
+    return stored or Details(age=first.age, stage=first.stage)
 
 
 def change_details(workspace: Workspace, slide_id: str, **changes: Any) -> None:
@@ -80,7 +83,7 @@ def change_details(workspace: Workspace, slide_id: str, **changes: Any) -> None:
 def remove_slide(workspace: Workspace, slide_id: str) -> None:
     """A case's details go with its last slide."""
     with workspace.lock():
-        key = load_record(workspace, slide_id).case_key
+        gone = load_record(workspace, slide_id)
         forget_slide(workspace, slide_id)
-        if all(record.case_key != key for record in all_records(workspace)):
+        for key in {gone.case_key, gone.own_key} - {r.case_key for r in all_records(workspace)}:
             details_path(workspace, key).unlink(missing_ok=True)

@@ -36,6 +36,12 @@ def test_a_slide_renamed_without_its_barcode_keeps_its_patient(workspace, tmp_pa
     assert case(workspace, add_slide(workspace, path.rename(tmp_path / "x.png"))).details.age == 61
 
 
+def test_a_slide_renamed_to_a_barcode_keeps_its_details(workspace, slides, tmp_path):
+    change_details(workspace, slides[0].id, notes="kept")
+    renamed = (tmp_path / "in" / "a.png").rename(tmp_path / "TCGA-A2-A0D2.png")
+    assert case(workspace, add_slide(workspace, renamed)).details.notes == "kept"
+
+
 def test_details_follow_slides_into_their_case_and_through_a_renaming(workspace, slides):
     a, b, c = slides
     change_details(workspace, a.id, age=61, notes="first")

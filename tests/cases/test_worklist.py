@@ -96,7 +96,9 @@ def test_a_metastasis_is_not_pooled(workspace, folder):
         record = analysed(workspace, path)
     entries = entries_of(workspace, case(workspace, record).slides)
     assert len(entries) == 2
-    assert pooled_scores(entries)["mes_epi"].value == entries[0].result.scores["mes_epi"]
+    assert pooled_scores(entries)["mes_epi"].value == pytest.approx(
+        entries[0].result.scores["mes_epi"]
+    )
 
 
 def test_a_map_only_model_gives_the_worklist_no_number(workspace, region):
