@@ -88,13 +88,13 @@ def fit_patient_head(
     return fitted(best, list(range(len(bags)))), calibrate(trials[best], label), best
 
 
-def steadied(weight: np.ndarray, regions: np.ndarray, changes: np.ndarray) -> np.ndarray:
+def steadied(weight: np.ndarray, regions: np.ndarray, *changes: np.ndarray) -> np.ndarray:
     """The weights that come closest to `weight` on `regions` while least moved by `changes`."""
-    regions, changes = (rows[:: -(-len(rows) // _MOST_ROWS)] for rows in (regions, changes))
+    regions, *kinds = (rows[:: -(-len(rows) // _MOST_ROWS)] for rows in (regions, *changes))
     spread = np.cov(regions.T.astype(float))
     # A wide encoder may have more channels than there are regions.
     spread += 1e-9 * spread.trace() / len(spread) * np.eye(len(spread))
-    moved = changes.T.astype(float) @ changes / len(changes)
+    moved = sum(kind.T.astype(float) @ kind / len(kind) for kind in kinds)
     return np.linalg.solve(spread + _STEADINESS * moved, spread @ weight)
 
 

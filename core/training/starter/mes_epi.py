@@ -23,7 +23,7 @@ HER2ST_MPP = 0.69
 # Spots are 100 microns wide, and RNA diffuses a little beyond.
 SPOT_SIGMA_MICRONS = 50
 BLOCK_PIXELS = 1000
-VIEWS = 5
+VIEWS, BORDERS = 5, 4
 # Rounding is small but the same all over a slide, so it counts for more.
 ROUNDING_WEIGHT = 8
 
@@ -64,7 +64,9 @@ def fit_mes_epi(spots: Spots, changes: np.ndarray) -> Head:
     head = fit_rank_head(
         np.concatenate(rows), targets.ravel(), spots.block.repeat(rows.shape[1]), views
     )
-    return ranked_head(steadied(head.weight, views, changes), views)
+    # The borders again, or steadying would undo what the fit learnt of them.
+    borders = np.concatenate(spots.artefacts[:, :BORDERS])
+    return ranked_head(steadied(head.weight, views, changes, borders), views)
 
 
 def on_held_out_patients(spots: Spots, changes: np.ndarray, tumour: Head) -> list[Measurement]:

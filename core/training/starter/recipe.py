@@ -107,7 +107,7 @@ def _mes_epi_card(performance: list[Measurement]) -> ModelCard:
             "It was never tested on paraffin sections or on ER-positive disease.",
             "Intervals resample blocks of spots within one patient, so they say nothing of how "
             "patients differ.",
-            "Six designs of head were scored on these same patients, across four trunks, so the "
+            "Eight designs of head were scored on these same patients, across four trunks, so the "
             "figures are optimistic. The first design reached only r = 0.24 on patient B.",
             "Its level on a paraffin slide is arbitrary: two designs that tested alike gave one "
             "biopsy means of 0.84 and 0.32. Compare places within a slide, never two slides.",
