@@ -2,6 +2,7 @@
 
 import re
 import threading
+import weakref
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -48,6 +49,8 @@ class TiffPyramid:
         self, tiff: tifffile.TiffFile, remote: Callable[[int, int], bytes] | None = None
     ) -> None:
         """`remote` reads (offset, count) from a server, and keeps what it has fetched."""
+        # tifffile's own cycles would keep the file open until the next full collection.
+        weakref.finalize(self, tiff.close)
         self._remote = remote
         self._pages = level_pages(tiff)
         base = self._pages[0]
