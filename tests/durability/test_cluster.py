@@ -2,6 +2,7 @@ import os
 import signal
 import threading
 import time
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -22,6 +23,8 @@ pytestmark = pytest.mark.slow
 def cluster(tmp_path):
     options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path}
     with (
+        # Dask sets OMP_NUM_THREADS here too, which would change the sums of later tests.
+        patch.dict(os.environ),
         LocalCluster(n_workers=2, threads_per_worker=1, **options) as running,
         Client(running) as client,
     ):
