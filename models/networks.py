@@ -86,7 +86,11 @@ class PooledFeatures(nn.Module):
 
     def forward(self, tiles: Tensor) -> Tensor:
         features = self.network(tiles.permute(0, 3, 1, 2)).float()
-        return nn.functional.adaptive_avg_pool2d(features, self.side).permute(0, 2, 3, 1)
+        step, rest = divmod(features.shape[-1], self.side)
+        # OpenVINO's adaptive pooling has no vector code, and takes a thirtieth of a tile's time.
+        if rest:
+            return nn.functional.adaptive_avg_pool2d(features, self.side).permute(0, 2, 3, 1)
+        return nn.functional.avg_pool2d(features, step).permute(0, 2, 3, 1)
 
 
 def load_trunk(trunk: Trunk, weights: Mapping[str, np.ndarray]) -> TrunkNetwork:
