@@ -3,12 +3,14 @@
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from core.analysis.active_models import ModelSet
 from core.analysis.maps import Maps, compute_maps
+from core.analysis.small_tumour import with_turns
 from core.analysis.stored import Analysis, Provenance, Refusal
 from core.analysis.whole_slide import score_and_attribute
 from core.progress import Progress, part_of, silent
@@ -57,11 +59,12 @@ def analyse_slide(
         if watch and not maps.logits:
             watch(Analysis(about, tissue, so_far))
 
+    runner_of = partial(runner_for, precision=precision, cache=cache)
     trunks = {m.trunk.digest: m.trunk for m in used.values() if not m.card.trunk.whole_slide}
     for index, trunk in enumerate(trunks.values()):
         step = part_of(progress, index / len(trunks), (index + 1) / len(trunks))
         step(0, "Loading the model")
-        runner = runner_for(trunk, precision, cache)
+        runner = runner_of(trunk)
         heads = {task: m.head for task, m in used.items() if m.trunk.digest == trunk.digest}
         known = earlier.maps if earlier and earlier.serves(about, heads) else None
         more = compute_maps(
@@ -81,6 +84,8 @@ def analyse_slide(
         if model.card.trunk.whole_slide:
             progress(1, "Scoring the whole slide")
             about.whole_slide_scores[task], maps.logits[task] = score_and_attribute(slide, model)
+    known = earlier.maps if earlier and earlier.serves(about, used) else None
+    maps = with_turns(slide, maps, used, runner_of, progress, known)
     about.seconds = time.perf_counter() - started
     return Analysis(about, tissue, maps)
 

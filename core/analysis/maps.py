@@ -10,7 +10,7 @@ import numpy as np
 from core.analysis.engine import stream_features
 from core.progress import Progress, silent
 from core.slides.focus import out_of_focus
-from core.slides.grid import CELLS_PER_TILE, Grid, block_mean, block_repeat
+from core.slides.grid import CELLS_PER_TILE, Grid, block_mean, block_repeat, tile_block
 from core.slides.slide import Slide
 from core.slides.tissue import Tissue, glass_colour
 from models.card import Task
@@ -24,6 +24,11 @@ MIN_CELL_TISSUE = 0.25
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:
     return 0.5 + 0.5 * np.tanh(logits / 2)
+
+
+def window_means(values: np.ndarray) -> np.ndarray:
+    """Over the tile-sized window around each value, of which there are GRID to a tile's side."""
+    return cv2.blur(values.astype(np.float32), (GRID, GRID), borderType=cv2.BORDER_REFLECT)
 
 
 def pooled(values: np.ndarray, attention: np.ndarray, weights: np.ndarray | float = 1.0) -> float:
@@ -48,6 +53,8 @@ class Maps:
     logits: dict[Task, np.ndarray] = field(default_factory=dict)
     # Per tile, for heads with attention: the logarithm of its weight.
     attention: dict[Task, np.ndarray] = field(default_factory=dict)
+    # Where little tumour was found: the logits, averaged around it over four turns.
+    turned: dict[Task, np.ndarray] = field(default_factory=dict)
 
     @classmethod
     def unread(cls, grid: Grid, tissue: Tissue) -> "Maps":
@@ -89,9 +96,8 @@ class Maps:
         if task == "tumour":
             means = block_mean(logits, PER_CELL)
         else:
-            # An even box filter reaches one further up and left, hence the offset.
-            windows = cv2.blur(logits, (GRID, GRID), borderType=cv2.BORDER_REFLECT)
-            means = windows[PER_CELL // 2 :: PER_CELL, PER_CELL // 2 :: PER_CELL]
+            # An even window reaches one further up and left, hence the offset.
+            means = window_means(logits)[PER_CELL // 2 :: PER_CELL, PER_CELL // 2 :: PER_CELL]
         return np.where(self.judged, sigmoid(means), np.nan)
 
 
@@ -126,16 +132,15 @@ def compute_maps(
         wanted &= ~earlier.tiles
     maps.pending[:] = wanted
     tiles = np.argwhere(wanted) if only is None else only
-    corners = [(int(column) * grid.tile, int(row) * grid.tile) for row, column in tiles]
-    stream = stream_features(slide, corners, grid.tile, tile_px, runner)
+    stream = stream_features(slide, grid.corners(tiles), grid.tile, tile_px, runner)
     for done, ((row, column), seen) in enumerate(zip(tiles, stream, strict=True), 1):
         maps.pending[row, column] = False
         if seen is None:
             maps.damaged[row, column] = True
         else:
-            maps.detail[_block(row, column, CELLS_PER_TILE)] = seen.detail
+            maps.detail[tile_block(row, column, CELLS_PER_TILE)] = seen.detail
             for task, head in heads.items():
-                maps.logits[task][_block(row, column, GRID)] = head(seen.features)
+                maps.logits[task][tile_block(row, column, GRID)] = head(seen.features)
             for task, weights in maps.attention.items():
                 weights[row, column] = heads[task].attend(seen.features.mean(axis=(0, 1)))
             if tile_features is not None:
@@ -145,10 +150,6 @@ def compute_maps(
         progress(done / len(tiles), f"Tile {done:,} of {len(tiles):,} on {runner.device}")
     # A fresh object, as this one has cached what it derived before its arrays were filled.
     return replace(maps)
-
-
-def _block(row: int, column: int, side: int) -> tuple[slice, slice]:
-    return np.s_[row * side : (row + 1) * side, column * side : (column + 1) * side]
 
 
 def _copy_tiles(source: Maps, target: Maps, tiles: np.ndarray) -> None:

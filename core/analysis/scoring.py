@@ -1,12 +1,15 @@
 """From stored maps and drawn regions to a slide's scores. Quick enough to redo on every change."""
 
 import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel
 
-from core.analysis.maps import PER_CELL, Maps, pooled
+from core.analysis.maps import PER_CELL, Maps, pooled, sigmoid, window_means
 from core.analysis.regions import UNCORRECTED, Corrections, covered
 from core.analysis.stored import Analysis
 from core.slides.grid import CELLS_PER_TILE, block_mean, block_repeat
@@ -14,7 +17,10 @@ from models.card import Evidence, ModelCard, Task
 from models.runtime import GRID
 
 MIN_TUMOUR_MM2 = 0.2
+# A mean over fewer tiles (about 2 mm2) depends on how the section happens to lie on the glass.
+FEW_TILES = 32
 # Shares of a tile.
+_PARTLY_TUMOUR = (0.375, 0.625)
 _MOST_INK, _MOST_BLUR = 0.02, 0.125
 PHENOTYPES: tuple[Task, ...] = ("mes_epi", "er_activity")
 Status = Literal["scored", "too_little_tumour", "no_tissue", "not_he", "too_coarse"]
@@ -57,18 +63,51 @@ def tumour_tiles(
     maps: Maps, card: ModelCard | None, corrections: Corrections = UNCORRECTED
 ) -> np.ndarray:
     """Tiles that are over half tumour, less those that reach into ink, blur or an exclusion."""
-    grid = maps.grid
-    scanned = block_repeat(grid.scanned_share(), PER_CELL)
-    tumour = block_mean(tumour_cover(maps, card, corrections) * scanned, GRID)
-    spoilt = block_mean(covered(corrections.regions, "exclude", grid), GRID) > 0
-    spoilt |= block_mean(maps.ink_share, CELLS_PER_TILE) > _MOST_INK
-    spoilt |= block_mean(maps.blurred, CELLS_PER_TILE) > _MOST_BLUR
-    return (tumour > block_mean(scanned, GRID) / 2) & ~spoilt
+    return _tumour_share(maps, card, corrections, partial(block_mean, side=GRID)) > 0.5
+
+
+def tumour_windows(
+    maps: Maps, card: ModelCard | None, corrections: Corrections = UNCORRECTED
+) -> np.ndarray:
+    """The weights of the tumour tiles, with the grid laid in each of its GRID x GRID places.
+
+    One that is about half tumour counts in part, so that no weight hangs on a single cell.
+    """
+    share = _tumour_share(maps, card, corrections, window_means)
+    return np.interp(share, _PARTLY_TUMOUR, (0, 1)) * window_means(_scanned(maps))
+
+
+def _tumour_share(
+    maps: Maps,
+    card: ModelCard | None,
+    corrections: Corrections,
+    mean: Callable[[np.ndarray], np.ndarray],
+) -> np.ndarray:
+    """Of each tile, as `mean` lays them out; 0 for one that is spoilt."""
+    unread = covered(corrections.regions, "exclude", maps.grid) | block_repeat(maps.damaged, GRID)
+    spoilt = mean(unread) > 0
+    spoilt |= mean(block_repeat(maps.ink_share, PER_CELL)) > _MOST_INK
+    spoilt |= mean(block_repeat(maps.blurred, PER_CELL)) > _MOST_BLUR
+    tumour = mean(tumour_cover(maps, card, corrections) * _scanned(maps))
+    return np.where(spoilt, 0, tumour / np.maximum(mean(_scanned(maps)), 1e-6))
+
+
+def _scanned(maps: Maps) -> np.ndarray:
+    return block_repeat(maps.grid.scanned_share(), PER_CELL)
 
 
 def tile_areas(maps: Maps) -> np.ndarray:
     """Per tile: its mm2 of tissue."""
     return block_mean(maps.tissue_share, CELLS_PER_TILE) * maps.grid.cell_mm2 * CELLS_PER_TILE**2
+
+
+def _steadied_scores(maps: Maps, card: ModelCard, corrections: Corrections) -> dict[Task, float]:
+    weights = tumour_windows(replace(maps, logits=maps.turned), card, corrections)
+    return {
+        task: float(np.average(sigmoid(window_means(logits)), weights=weights))
+        for task, logits in maps.turned.items()
+        if task != "tumour" and weights.any()
+    }
 
 
 def score(analysis: Analysis, corrections: Corrections = UNCORRECTED) -> Scores:
@@ -100,6 +139,8 @@ def score(analysis: Analysis, corrections: Corrections = UNCORRECTED) -> Scores:
         for task in maps.logits.keys() - {"tumour"}:
             attention = maps.attention.get(task, np.zeros(counted.shape))[counted]
             scores[task] = pooled(maps.tile_values(task)[counted], attention, weights)
+        if maps.turned and counted.sum() < FEW_TILES:
+            scores.update(_steadied_scores(maps, about.models["tumour"], corrections))
         scores.update(about.whole_slide_scores)
     return Scores(
         status=status,

@@ -69,6 +69,7 @@ def save_analysis(analysis: Analysis, path: Path, compress: bool = True) -> None
         **{name: getattr(maps, name) for name in _ARRAYS},
         **{f"logits_{task}": values for task, values in maps.logits.items()},
         **{f"attention_{task}": values for task, values in maps.attention.items()},
+        **{f"turned_{task}": values for task, values in maps.turned.items()},
     }
     with replacing(path) as partial:
         (np.savez_compressed if compress else np.savez)(partial, allow_pickle=False, **arrays)
@@ -85,7 +86,7 @@ def read_analysis(path: Path) -> Analysis:
     ink = arrays.get("ink", np.zeros_like(arrays["mask"]))
     tissue = Tissue(arrays["mask"], about.mask_downsample, ink)
     fields: dict[str, Any] = {name: arrays[name] for name in _ARRAYS if name in arrays}
-    for kind in ("logits", "attention"):
+    for kind in ("logits", "attention", "turned"):
         fields[kind] = {t: arrays[f"{kind}_{t}"] for t in about.models if f"{kind}_{t}" in arrays}
     maps = Maps(about.grid, **fields) if "ink" in arrays else None
     return Analysis(about, tissue, maps or replace(Maps.unread(about.grid, tissue), **fields))

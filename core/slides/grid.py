@@ -47,6 +47,10 @@ class Grid:
         rows, columns = self.tile_shape
         return rows * CELLS_PER_TILE, columns * CELLS_PER_TILE
 
+    def corners(self, tiles: np.ndarray) -> list[tuple[int, int]]:
+        """Level-0 (x, y) of each (row, column)."""
+        return [(int(column) * self.tile, int(row) * self.tile) for row, column in tiles]
+
     def scanned_share(self) -> np.ndarray:
         """How much of each cell lies on the slide; the last tiles overhang it."""
         down, across = (
@@ -67,6 +71,10 @@ class Grid:
             at_edges = summed.take(low, axis) * (1 - past) + summed.take(low + 1, axis) * past
             summed = np.diff(at_edges, axis=axis)
         return np.clip(summed * (downsample / self.cell) ** 2, 0, 1).astype(np.float32)
+
+
+def tile_block(row: int, column: int, side: int) -> tuple[slice, slice]:
+    return np.s_[row * side : (row + 1) * side, column * side : (column + 1) * side]
 
 
 def block_mean(values: np.ndarray, side: int) -> np.ndarray:

@@ -1,7 +1,4 @@
-"""The same tissue, turned or scanned at 20x.
-
-A tumour of a few tiles misses the 0.03 asked here: docs/models.md gives the figures.
-"""
+"""The same tissue, turned or scanned at 20x. docs/models.md gives the limits of this."""
 
 import cv2
 import numpy as np
@@ -32,19 +29,21 @@ def scored(tmp_path, workspace):
     return scores
 
 
-def test_a_drawn_core_scores_alike_at_40x_at_20x_and_turned(biopsy, scored):
+@pytest.mark.slow
+@pytest.mark.parametrize("drawn", [True, False])
+def test_a_core_scores_alike_at_40x_at_20x_and_turned(biopsy, scored, drawn):
     core = Slide.open(biopsy).read(12_000, 3000, 1, 16_000, 7000)
     halved = cv2.resize(core, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     scans = [(core, 0.2528), (halved, 0.5056), (np.rot90(core), 0.2528), (core[::-1, ::-1], 0.2528)]
-    assert np.ptp([scored(*scan, drawn=True)[0] for scan in scans]) < 0.03
+    assert np.ptp([scored(*scan, drawn=drawn)[0] for scan in scans]) < 0.03
 
 
-@pytest.mark.xfail(strict=True, reason="Not reached: these nine tiles range over 0.09")
 def test_a_found_tumour_scores_alike_when_turned(data, scored):
     region = Slide.open(data / "bcss" / "TCGA-A2-A0D2.jpg").read(0, 0, 1, 1792, 1280)
     assert np.ptp([scored(np.rot90(region, turns), 0.5)[0] for turns in range(4)]) < 0.03
 
 
+@pytest.mark.slow
 def test_trained_heads_are_fitted_to_ignore_turning(scored, workspace):
     slide = Slide.open(practice_slide(workspace))
     pixels = slide.read(0, 0, 1, slide.width, slide.height)

@@ -8,9 +8,9 @@ from core.analysis.layers import cell_bytes
 from core.analysis.maps import Maps, sigmoid
 from core.analysis.regions import Corrections, Region
 from core.analysis.scoring import score
-from core.analysis.stored import Analysis, Provenance
+from core.analysis.stored import Analysis, Provenance, read_analysis, save_analysis
 from core.reports.geojson import read_regions, write_regions
-from core.slides.grid import Grid, block_repeat
+from core.slides.grid import Grid, block_mean, block_repeat
 from core.slides.slide import Slide
 from core.slides.tissue import Tissue
 from models.errors import UserError
@@ -61,6 +61,40 @@ def test_drawn_regions_add_and_remove_tiles(strip):
     result = score(strip(0), Corrections(regions=regions))
     assert result.edited
     assert result.scores["mes_epi"] == pytest.approx(sigmoid(np.delete(MES_LOGITS, 1)).mean())
+
+
+def with_a_second_look(analysis, mes_logits):
+    turned = analysis.maps.logits | {"mes_epi": block_repeat(mes_logits, 8)}
+    return replace(analysis, maps=replace(analysis.maps, turned=turned))
+
+
+def test_a_small_tumour_is_scored_from_its_second_look_and_a_large_one_by_tile(strip, monkeypatch):
+    looked = with_a_second_look(strip(6), np.full((1, 6), -1.0))
+    assert score(looked).scores["mes_epi"] == pytest.approx(sigmoid(np.array(-1.0)))
+    monkeypatch.setattr("core.analysis.scoring.FEW_TILES", 6)
+    assert score(looked).scores["mes_epi"] == pytest.approx(sigmoid(MES_LOGITS).mean())
+
+
+@pytest.mark.parametrize("fault", ["excluded", "damaged", "ink", "blur"])
+def test_no_window_of_a_small_tumour_reaches_into_what_is_left_out(strip, fault):
+    looked = with_a_second_look(strip(6), np.array([[0, 0, 99.0, 0, 0, 0]]))
+    looked.maps.damaged[0, 2] = fault == "damaged"
+    looked.maps.ink_share[:, 8:12] = fault == "ink"
+    looked.maps.detail[:] = 9
+    looked.maps.detail[:, 8:12, 0] = 9 * (fault != "blur")
+    regions = [box("exclude", 1024, 0, 1536, 512)] * (fault == "excluded")
+    # A window may be an eighth out of focus, as a tile may.
+    reach = 0.04 if fault == "blur" else 1e-6
+    result = score(looked, Corrections(regions=regions))
+    assert result.scores["mes_epi"] == pytest.approx(0.5, abs=reach)
+
+
+def test_a_second_look_is_stored_and_leaves_the_maps_alone(biopsy_analysis, tmp_path):
+    maps = biopsy_analysis.maps
+    looked_at = block_mean(maps.turned["mes_epi"] != maps.logits["mes_epi"], 8) > 0
+    assert score(biopsy_analysis).tumour_tiles <= looked_at.sum() < maps.tiles.sum() / 4
+    save_analysis(biopsy_analysis, tmp_path / "a.npz")
+    assert score(read_analysis(tmp_path / "a.npz")) == score(biopsy_analysis)
 
 
 def test_a_window_is_centred_on_its_cell(strip):

@@ -67,6 +67,7 @@ def _tumour_card(performance: list[Measurement]) -> ModelCard:
         limits=(
             "It misses some scattered lobular cells, and sparse ones most. Draw "
             "such tumour by hand.",
+            "It finds no tumour in the five frozen sections of her2st. Draw frozen tumour by hand.",
             "Doubtful fields move by about 0.1 with the sharpness of the scan.",
             "It was never shown DCIS or LCIS as such, and is likely to call both tumour.",
             "It has seen few low-grade or ER-positive tumours, and no treated "
