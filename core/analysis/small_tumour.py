@@ -56,9 +56,8 @@ def with_turns(
     wanted = _weightiest_tiles(maps, card)
     turned = {task: maps.logits[task].copy() for task in pooling}
     if earlier and earlier.turned:
-        known = wanted & (
-            block_mean(earlier.turned["tumour"] != earlier.logits["tumour"], GRID) > 0
-        )
+        changed = earlier.turned["tumour"] != earlier.logits["tumour"]
+        known = wanted & (block_mean(changed, GRID) > 0)
         for task, logits in turned.items():
             np.copyto(logits, earlier.turned[task], where=block_repeat(known, GRID))
         wanted &= ~known

@@ -27,6 +27,7 @@ UNREAD_SUFFIXES = (".kfb", ".isyntax", ".czi", ".vsi", ".sdpc")
 SLIDE_SUFFIXES = (*SINGLE_FILE_SUFFIXES, ".mrxs", ".vms", ".vmu", *UNREAD_SUFFIXES)
 # Scanners export these beside a slide, and they show the patient's name.
 _LABEL_PICTURE = re.compile(r"(?<![a-z])(label|macro|barcode)(?:[-_ ]?image)?\.(png|jpe?g|tiff?)$")
+_LEAST_PREVIEW_BYTES = 8192
 
 # A damaged file gets one message from here, not the readers' commentary as well.
 warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")
@@ -68,7 +69,7 @@ def _is_slide(entry: os.DirEntry[str]) -> bool:
 
 def open_pyramid(path: Path) -> Pyramid:
     file = main_file(path)
-    if file.suffix.lower() == ".mrxs" and not (file.with_suffix("") / "Slidedat.ini").exists():
+    if file.suffix.lower() == ".mrxs" and not _slidedat(file).exists():
         raise UserError(
             f"{file.name} is only an index: its data folder '{file.stem}' is missing. "
             "Copy the folder beside the file."
@@ -86,7 +87,8 @@ def open_pyramid(path: Path) -> Pyramid:
     except Exception as error:
         remedy = (
             "Export it from the scanner's software as SVS or pyramidal TIFF."
-            if file.suffix.lower() in UNREAD_SUFFIXES
+            # OpenSlide refuses some whole BIF files, for the way their frames are joined.
+            if file.suffix.lower() in (*UNREAD_SUFFIXES, ".bif")
             else "It may be damaged or only partly copied: copy or export it again."
         )
         raise UserError(f"{path.name} cannot be read as a slide. {remedy}") from error
@@ -98,17 +100,28 @@ def main_file(path: Path) -> Path:
     return max(_dicom_files(path), key=os.path.getsize, default=path) if path.is_dir() else path
 
 
+def _telling_file(path: Path) -> Path:
+    """An .mrxs file is only a preview, which may have been blanked to hide the label."""
+    file = main_file(path)
+    blank = file.suffix.lower() == ".mrxs" and file.stat().st_size < _LEAST_PREVIEW_BYTES
+    return readable(_slidedat(file)) if blank and _slidedat(file).exists() else file
+
+
+def _slidedat(mrxs: Path) -> Path:
+    return mrxs.with_suffix("") / "Slidedat.ini"
+
+
 def stamp(path: Path) -> tuple[int, int]:
     """Size and time of change: while these stand, the file need not be read to be recognised."""
     found = path.stat()
-    if stat.S_ISDIR(found.st_mode):
-        found = main_file(path).stat()
+    if stat.S_ISDIR(found.st_mode) or found.st_size < _LEAST_PREVIEW_BYTES:
+        found = _telling_file(path).stat()
     return found.st_size, found.st_mtime_ns
 
 
 def fingerprint(path: Path) -> str:
     """Names a slide by its content. Large files are sampled, so that opening one stays quick."""
-    file = main_file(path)
+    file = _telling_file(path)
     block, blocks = 2**16, 128
     try:
         size = file.stat().st_size
@@ -139,8 +152,10 @@ def _open(file: Path) -> Pyramid:
 def _check_companions(file: Path, vendor: str | None) -> None:
     """Some formats are several files, and OpenSlide would follow a link or a path in any."""
     if vendor == "mirax":
-        companions = [file.with_suffix(""), *file.with_suffix("").iterdir()]
-    elif vendor in ("dicom", "hamamatsu") and file.suffix.lower() in (".dcm", ".vms", ".vmu"):
+        companions = _named_by(readable(_slidedat(file)))
+    elif vendor == "hamamatsu" and file.suffix.lower() in (".vms", ".vmu"):
+        companions = _named_by(file)
+    elif vendor == "dicom":
         companions = list(file.parent.iterdir())
     elif vendor == "hamamatsu":
         # Only NDPI is one file; an index under another name could point anywhere.
@@ -150,6 +165,12 @@ def _check_companions(file: Path, vendor: str | None) -> None:
         companions = []
     for companion in companions:
         readable(companion)
+
+
+def _named_by(index: Path) -> list[Path]:
+    """The files beside an INI index, and each of its values, as any may be taken for a path."""
+    values = re.findall(r"=[ \t]*([^\r\n]*/[^\r\n]*)", os.fsdecode(index.read_bytes()))
+    return [*index.parent.iterdir(), *(index.parent / value.lstrip("/") for value in values)]
 
 
 def _dicom_files(folder: Path) -> list[Path]:

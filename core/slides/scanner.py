@@ -1,5 +1,8 @@
 """Scanner formats, read through OpenSlide."""
 
+import subprocess
+import sys
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -8,9 +11,21 @@ from PIL import Image
 
 from core.slides.pyramid import DamagedRegionError, Level
 
+_TRIAL = "import openslide, sys; openslide.OpenSlide(sys.argv[1])"
+
+
+@lru_cache(maxsize=20_000)
+def _crashes_openslide(path: Path, changed: int) -> bool:
+    """Some damaged headers end the process, which must not be the server or a whole batch."""
+    trial = subprocess.run([sys.executable, "-P", "-c", _TRIAL, path], capture_output=True)
+    # 1 is an ordinary exception, which opening it here will raise again.
+    return trial.returncode not in (0, 1)
+
 
 class ScannerPyramid:
     def __init__(self, path: Path) -> None:
+        if _crashes_openslide(path, path.stat().st_mtime_ns):
+            raise openslide.OpenSlideError("It crashed while opening the file")
         self._path = path
         self._slide = openslide.OpenSlide(path)
         about = self._slide.properties

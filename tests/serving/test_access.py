@@ -21,6 +21,7 @@ from core.training.recipes import settings_for
 from models.errors import UserError
 from tests.browser.harness import ROOT, serving
 from tests.cases.support import analysed
+from tests.slides.scanners import mirax
 from tests.test_jobs import add, finished
 
 PASSWORD = "a long test password"
@@ -97,6 +98,21 @@ def test_it_refuses_to_serve_widely_without_a_password(command, password):
     )
     assert ended.returncode != 0
     assert b"needs a password" in ended.stderr
+
+
+@pytest.mark.parametrize("by", ["link", "path"])
+def test_a_slides_index_does_not_lead_out(workspace, drawing, tmp_path, monkeypatch, by):
+    path = mirax(tmp_path / "served" / "a.mrxs", drawing.pixels[:256, :256])
+    monkeypatch.setenv(access.FOLDERS, str(path.parent))
+    add_slide(workspace, path)
+    data, index = (path.with_suffix("") / name for name in ("Data0000.dat", "Slidedat.ini"))
+    data.rename(tmp_path / data.name)
+    if by == "link":
+        data.symlink_to(tmp_path / data.name)
+    else:
+        index.write_text(index.read_text().replace("=Data", "=../../Data"))
+    with pytest.raises(UserError, match="outside the folders"):
+        add_slide(workspace, path)
 
 
 def test_links_and_typed_paths_do_not_lead_out(workspace, folder, tmp_path, monkeypatch, workers):

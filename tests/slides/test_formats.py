@@ -2,6 +2,10 @@
 
 import io
 import json
+import re
+import shutil
+import subprocess
+import sys
 
 import imagecodecs
 import numpy as np
@@ -10,35 +14,61 @@ import pytest
 import tifffile
 from PIL import Image, ImageCms
 
+import cli
 from commands.root import run
 from core.analysis.active_models import active_models
 from core.analysis.analyse import analyse_slide
 from core.analysis.layers import tissue_png
+from core.analysis.records import add_slide, is_replaced
 from core.reports.map_pictures import overview_png, panels
 from core.slides.deepzoom import field_jpeg, thumbnail_jpeg, tile_jpeg
 from core.slides.formats import find_slides, open_pyramid
 from core.slides.slide import Slide
 from models.errors import UserError
-
-LEICA = """<?xml version="1.0"?>
-<scn xmlns="http://www.leica-microsystems.com/scn/2010/10/01">
-<collection sizeX="9000000" sizeY="7000000"><barcode>MQ==</barcode><image>
-<creationDate>2020-01-01T00:00:00Z</creationDate><device model="Leica SCN400" version="1"/>
-<pixels sizeX="1024" sizeY="768"><dimension sizeX="1024" sizeY="768" r="0" ifd="0"/></pixels>
-<view sizeX="512000" sizeY="384000" offsetX="3000000" offsetY="2000000"/>
-<scanSettings><objectiveSettings><objective>20</objective></objectiveSettings><illuminationSettings>
-<numericalAperture>0.4</numericalAperture><illuminationSource>brightfield</illuminationSource>
-</illuminationSettings></scanSettings></image></collection></scn>"""
+from tests.slides import scanners
 
 
-def test_positions_count_from_the_scanned_area(drawing, tmp_path):
-    pixels, path = drawing.pixels[1024:1792, 1024:2048], tmp_path / "a.scn"
-    scale = {"resolution": (20_000, 20_000), "resolutionunit": "centimeter"}
-    tifffile.imwrite(path, pixels, tile=(256, 256), description=LEICA, metadata=None, **scale)
-    assert openslide.OpenSlide(path).dimensions == (18_000, 14_000)
+@pytest.mark.parametrize(
+    ("vendor", "name", "canvas"),
+    [
+        ("leica", "a.scn", (18_000, 14_000)),
+        ("mirax", "a.mrxs", (10_240, 7680)),
+        ("philips", "a.tiff", (1024, 768)),
+        ("ventana", "a.bif", (1024, 768)),
+    ],
+)
+def test_positions_count_from_the_scanned_area(drawing, tmp_path, vendor, name, canvas):
+    pixels = drawing.pixels[1024:1792, 1024:2048]
+    path = getattr(scanners, vendor)(tmp_path / name, pixels)
+    assert openslide.OpenSlide.detect_format(path) == vendor
+    assert openslide.OpenSlide(path).dimensions == canvas
+    assert find_slides(tmp_path) == [path]
     slide = Slide.open(path)
     assert (slide.width, slide.height, slide.mpp) == (1024, 768, 0.5)
     assert np.array_equal(slide.read(0, 0, 1, 1024, 768), pixels)
+
+
+def test_mirax_slides_with_no_preview_are_told_apart(drawing, tmp_path, workspace):
+    paths = [
+        scanners.mirax(tmp_path / f"{at}.mrxs", drawing.pixels[:256, at : at + 256])
+        for at in (0, 256)
+    ]
+    first, second = (add_slide(workspace, path) for path in paths)
+    assert first.id != second.id
+    shutil.copytree(tmp_path / "256", tmp_path / "0", dirs_exist_ok=True)
+    assert is_replaced(first)
+
+
+def test_a_header_that_crashes_openslide_stops_no_other_slide(drawing, tmp_path):
+    pixels, folder = drawing.pixels[1024:1792, 1024:2048], tmp_path / "in"
+    folder.mkdir()
+    incomplete = re.sub("<objectiveSettings>.*</objectiveSettings>", "", scanners.LEICA)
+    scanners.leica(folder / "a.scn", pixels, incomplete)
+    scanners.leica(folder / "b.scn", pixels)
+    command = [sys.executable, cli.__file__, "analyse", folder, "--out", tmp_path / "out", "--json"]
+    printed = json.loads(subprocess.run(command, capture_output=True).stdout)
+    assert len(printed["slides"]) == len(printed["errors"]) == 1
+    assert "a.scn cannot be read" in str(printed["errors"])
 
 
 @pytest.mark.parametrize("name", ["lobular_biopsy_40x.svs", "CMU-1-Small-Region.svs"])
