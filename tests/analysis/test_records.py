@@ -1,5 +1,6 @@
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
@@ -9,6 +10,7 @@ from core.analysis.active_models import active_models
 from core.analysis.records import add_slide, add_upload, load_record, open_slide
 from core.analysis.results import stored_or_analysed
 from core.analysis.slide_scores import edit_regions
+from core.cases.case import case_of
 from core.cohorts.cohort import save_cohort
 from core.cohorts.library import open_cohort
 from core.cohorts.selection import Sample
@@ -16,6 +18,7 @@ from core.survival.risk_fitting import fit_risk_model
 from core.workspace import Workspace
 from models.errors import UserError
 from tests.analysis.test_scoring import box
+from tests.cases.support import analysed_case
 from tests.cohorts.support import imported
 
 
@@ -41,6 +44,40 @@ def test_a_replaced_slide_never_shows_the_old_result(workspace, analysed, tmp_pa
     with pytest.raises(UserError, match="replaced"):
         stored_or_analysed(workspace, analysed, active_models(workspace, True))
     assert add_slide(workspace, tmp_path / "p1.tiff").scores == []
+
+
+def test_a_replaced_slides_score_leaves_its_case(workspace, folder):
+    case = analysed_case(workspace, "P1", folder / "a.tiff", folder / "b.tiff")
+    assert len(case.slides) == 2
+    with (folder / "b.tiff").open("ab") as file:
+        file.write(b"changed")
+    assert [slide.name for slide in case_of(workspace, case.slides[0]).slides] == ["a.tiff"]
+
+
+def test_a_replaced_slides_score_leaves_the_cohorts(workspace, analysed, tmp_path):
+    cohort = imported("patient,age,os_months,os_status\nP1,50,3,1\nP2,60,4,0\n")
+    cohort.about.synthetic = True
+    save_cohort(workspace, cohort)
+    assert open_cohort(workspace, "test").about.scores
+    (tmp_path / "p1.tiff").write_bytes(b"another")
+    assert open_cohort(workspace, "test").about.scores == {}
+
+
+def test_two_who_ask_at_once_share_one_analysis(workspace, practice, monkeypatch):
+    calls, analyse = [], results.analyse_slide
+    monkeypatch.setattr(
+        results, "analyse_slide", lambda *a, **k: calls.append(1) or analyse(*a, **k)
+    )
+    record, models = add_slide(workspace, practice), active_models(workspace, True)
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda _: stored_or_analysed(workspace, record, models), "ab"))
+    assert calls == [1]
+
+
+def test_an_id_is_never_a_path(workspace, practice):
+    record = add_slide(workspace, practice)
+    with pytest.raises(UserError, match="not in the workspace"):
+        load_record(workspace, f"../slides/{record.id}")
 
 
 def test_scores_follow_the_regions(workspace, analysed):

@@ -3,6 +3,7 @@ import re
 from PIL import Image
 from playwright.sync_api import expect
 
+from core.cohorts.cohort import stored_names
 from tests.browser.harness import choose, settle
 from tests.conftest import TCGA_FILES
 
@@ -64,7 +65,7 @@ def test_tcga_from_its_files_to_the_papers_comparison(page, url, data):
     expect(page.get_by_text("Saved 'ours'")).to_be_visible()
 
 
-def test_an_untidy_file_is_asked_about_and_its_text_stays_text(page, url):
+def test_an_untidy_file_is_asked_about_and_its_text_stays_text(page, url, workspace):
     marked_up = ["<b>one</b> $x$", "![two](/practice.jpg) :smile:"]
     rows = "".join(
         f"{i};{50 + i};{i + 1},5;{'dead' if i % 3 else 'alive'};{marked_up[i % 2]}\r\n"
@@ -83,3 +84,11 @@ def test_an_untidy_file_is_asked_about_and_its_text_stays_text(page, url):
     expect(page.locator(".js-plotly-plot .legendtitletext")).to_have_text("Age")
     choose(page, "Group by", "*Site*")
     expect(page.locator(".js-plotly-plot .legendtext")).to_have_text(sorted(marked_up))
+
+    open_tab(page, "Patients")
+    page.get_by_role("button", name="Delete this cohort").click()
+    expect(page.get_by_text("It cannot be undone")).to_be_visible()
+    assert len(stored_names(workspace)) == 1
+    page.get_by_role("button", name="Delete", exact=True).click()
+    expect(page.get_by_text("_audit_.csv")).to_have_count(0)
+    assert stored_names(workspace) == []

@@ -1,5 +1,6 @@
 """A served instance, met as a user would: on loopback, with the password or without."""
 
+import asyncio
 import http.client
 import os
 import shutil
@@ -9,6 +10,7 @@ from urllib.parse import urlsplit
 
 import pytest
 import requests
+from starlette.responses import PlainTextResponse
 
 from core import access, jobs
 from core.analysis.active_models import active_models
@@ -19,6 +21,7 @@ from core.cohorts.tables import read_bytes
 from core.slides.formats import find_slides, subfolders
 from core.training.recipes import settings_for
 from models.errors import UserError
+from pages.widgets.guard import Guard
 from tests.browser.harness import ROOT, serving
 from tests.cases.support import analysed
 from tests.slides.scanners import mirax
@@ -59,6 +62,24 @@ def test_without_a_password_only_this_computer_is_answered(workspace):
             )
         ] == [101, 403, 403]
         assert status(url, f"/slides/{'0' * 32}/tiles/0/0_0.jpg") == 404
+
+
+@pytest.mark.parametrize(("client", "expected"), [("127.0.0.1", 200), ("192.0.2.1", 403)])
+def test_another_computer_cannot_pass_by_naming_localhost(client, expected):
+    sent = []
+
+    async def send(message):
+        sent.append(message)
+
+    scope = {
+        "type": "http",
+        "path": "/",
+        "client": (client, 1),
+        "headers": [(b"host", b"localhost")],
+    }
+    asyncio.run(Guard(PlainTextResponse("a page"))(scope, None, send))
+    assert sent[0]["status"] == expected
+    assert dict(sent[0]["headers"])[b"content-security-policy"].startswith(b"default-src 'self' ")
 
 
 def test_the_password_guards_every_route_and_the_folders_every_slide(workspace, folder, tmp_path):
