@@ -13,7 +13,7 @@ from benchmarks.network import paper_network, timed_analysis
 from benchmarks.plain import PlainLoop, PlainTiles
 from benchmarks.slides import BIOPSY, large_slide
 from benchmarks.timing import seconds
-from core.analysis.active_models import active_models
+from core.analysis.active_models import ModelSet, active_models
 from core.analysis.analyse import analyse_slide
 from core.analysis.maps import Maps
 from core.slides.grid import Grid
@@ -32,8 +32,15 @@ def run() -> Iterator[str]:
     yield _against_a_plain_loop()
     workspace = Workspace()
     models = active_models(workspace, synthetic=False)
-    taken = seconds(lambda: analyse_slide(Slide.open(BIOPSY), models, cache=workspace.cache))
-    yield f"The starter models on the biopsy: {taken:.1f} s"
+
+    def analyse(models: ModelSet) -> float:
+        return seconds(lambda: analyse_slide(Slide.open(BIOPSY), models, cache=workspace.cache))
+
+    both, alone = analyse(models), analyse({"tumour": models["tumour"]})
+    yield (
+        f"The starter models on the biopsy, whose small tumour gets a second look: {both:.1f} s; "
+        f"the tumour map alone {alone:.1f} s: {both / alone:.2f}x"
+    )
 
 
 def _tissue_tiles(path: Path) -> PlainTiles:
@@ -68,8 +75,6 @@ def _arithmetic_limit() -> str:
     trunk = paper_network(1)["tumour"].trunk
     with FlopCounterMode(display=False) as counter, torch.no_grad():
         load_trunk(trunk.spec, trunk.tensors)(torch.zeros(1, 3, 512, 512))
-    matrix = np.ones((3000, 3000), np.float32)
-    rate = 2 * len(matrix) ** 3 / min(seconds(lambda: matrix @ matrix, 1) for _ in range(5))
     runner, tile = (
         runner_for(trunk, "auto", Workspace().cache),
         Slide.open(BIOPSY).tile(0, 0, 1012, 512),
@@ -77,10 +82,15 @@ def _arithmetic_limit() -> str:
     batches = [np.stack([tile] * runner.batch_size)] * 20 * cores()
     with ThreadPoolExecutor(cores()) as pool:
         taken = seconds(lambda: list(pool.map(runner, batches))) / len(batches) / runner.batch_size
+    bf16 = runner.device == "CPU, bf16"
+    size = (3000, 3000)
+    matrix = torch.ones(size, dtype=torch.bfloat16) if bf16 else np.ones(size, np.float32)
+    rate = 2 * len(matrix) ** 3 / min(seconds(lambda: matrix @ matrix, 1) for _ in range(5))
     work = counter.get_total_flops()
     return (
         f"The network alone: {1000 * taken:.1f} ms a tile. Its {work / 1e9:.1f} GFLOP at the CPU's "
-        f"float32 matrix rate, {rate / 1e9:.0f} GFLOP/s, take {1000 * work / rate:.1f} ms"
+        f"{'bf16' if bf16 else 'float32'} matrix rate, {rate / 1e9:.0f} GFLOP/s, take "
+        f"{1000 * work / rate:.1f} ms"
     )
 
 

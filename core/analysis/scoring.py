@@ -126,12 +126,11 @@ def score(analysis: Analysis, corrections: Corrections = UNCORRECTED) -> Scores:
         remedy = (
             "Most of the tissue is out of focus: scan the slide again."
             if blurred_mm2 > tile_mm2.sum() / 2
-            else "If you see more, draw the tumour region."
+            else f"If you see {'more' if tumour_mm2 else 'any'}, draw the tumour region."
         )
-        reason = (
-            f"Only {math.floor(100 * tumour_mm2) / 100:.2f} mm² of tumour was found, and a score "
-            f"needs {MIN_TUMOUR_MM2} mm². {remedy}"
-        )
+        area = math.floor(100 * tumour_mm2) / 100
+        found = f"Only {area:.2f} mm² of tumour" if area else "No tile of tumour"
+        reason = f"{found} was found, and a score needs {MIN_TUMOUR_MM2} mm². {remedy}"
     scores: dict[Task, float | None] = dict.fromkeys(PHENOTYPES)
     if status == "scored":
         # A sliver of a tile at the picture's edge counts for the little that it holds.

@@ -62,8 +62,8 @@ def score_signatures(
     if "ESR1" in log2.index:
         table["esr1"] = log2.loc["ESR1"]
     notes = [
-        f"{name}: {len(genes)} genes missing "
-        f"({', '.join(genes[:_NAMED_MISSING])}{', ...' * (len(genes) > _NAMED_MISSING)})."
+        f"{name} is scored without {len(genes)} of its genes, absent or never varying: "
+        f"{', '.join(genes[:_NAMED_MISSING])}{', and more' * (len(genes) > _NAMED_MISSING)}."
         for name, genes in missing.items()
         if genes
     ]

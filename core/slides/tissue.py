@@ -99,9 +99,10 @@ def _ink(red: np.ndarray, green: np.ndarray, blue: np.ndarray, mpp: float) -> np
     # Blood is as red, but bluer and not laid down in broad strokes.
     scarlet = (red > 2.2 * green) & (red > 2 * blue) & (blue < green + 35)
     strokes = _morph(black | scarlet, cv2.MORPH_OPEN, 40 / mpp)
-    thinly_red = _morph((red > 1.9 * green) & (blue < green + 50), cv2.MORPH_OPEN, 40 / mpp)
-    beside = cv2.distanceTransform((~strokes).view(np.uint8), cv2.DIST_L2, 3) < 600 / mpp
-    strokes |= thinly_red & beside
+    if strokes.any():
+        thinly_red = _morph((red > 1.9 * green) & (blue < green + 50), cv2.MORPH_OPEN, 40 / mpp)
+        beside = cv2.distanceTransform((~strokes).view(np.uint8), cv2.DIST_L2, 3) < 600 / mpp
+        strokes |= thinly_red & beside
     strokes |= _morph(green_or_blue, cv2.MORPH_OPEN, 12 / mpp)
     # A stroke fades at its edges.
     return _morph(strokes, cv2.MORPH_DILATE, max(2, 32 / mpp))
