@@ -2,6 +2,7 @@
 
 import statistics
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 from benchmarks.stopwatch import until_shown
@@ -27,6 +28,7 @@ _STEPS = {
 }
 
 
+@cache
 def crowded_workspace(slides: int) -> Workspace:
     """The practice case, and copies of its record for a folder of two-slide patients."""
     workspace = Workspace(Workspace().root / f"crowded-{slides}")
