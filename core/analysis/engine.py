@@ -44,8 +44,9 @@ def stream_features(
         results = iter(features)
         return [None if tile is None else Seen(next(results), detail(tile)) for tile in tiles]
 
-    # Each thread reads a batch and then runs it, so some read while others compute.
-    threads = min(16, max(2, cores()))
+    # Each thread reads a batch and then runs it. Two to a core leave none idle between tiles;
+    # a GPU's batches are large, so fewer of those are held.
+    threads = 2 * cores() if runner.batch_size == 1 else min(16, max(2, cores()))
     pending: deque[Future[list[Seen | None]]] = deque()
     pool = ThreadPoolExecutor(threads, "tiles")
     try:
