@@ -104,7 +104,7 @@ def _telling_file(path: Path) -> Path:
     """An .mrxs file is only a preview, which may have been blanked to hide the label."""
     file = main_file(path)
     blank = file.suffix.lower() == ".mrxs" and file.stat().st_size < _LEAST_PREVIEW_BYTES
-    return readable(_slidedat(file)) if blank and _slidedat(file).exists() else file
+    return _slidedat(file) if blank and _slidedat(file).exists() else file
 
 
 def _slidedat(mrxs: Path) -> Path:
@@ -114,7 +114,7 @@ def _slidedat(mrxs: Path) -> Path:
 def stamp(path: Path) -> tuple[int, int]:
     """Size and time of change: while these stand, the file need not be read to be recognised."""
     found = path.stat()
-    if stat.S_ISDIR(found.st_mode) or found.st_size < _LEAST_PREVIEW_BYTES:
+    if stat.S_ISDIR(found.st_mode) or path.suffix.lower() == ".mrxs":
         found = _telling_file(path).stat()
     return found.st_size, found.st_mtime_ns
 

@@ -17,6 +17,7 @@ from core.analysis.active_models import active_models
 from core.analysis.background import analyse_in_background, job_key
 from core.analysis.records import add_slide, choose_folder
 from core.analysis.results import result_key
+from core.cases.worklist import worklist
 from core.cohorts.tables import read_bytes
 from core.slides.formats import find_slides, subfolders
 from core.training.recipes import settings_for
@@ -121,7 +122,7 @@ def test_it_refuses_to_serve_widely_without_a_password(command, password):
     assert b"needs a password" in ended.stderr
 
 
-@pytest.mark.parametrize("by", ["link", "path"])
+@pytest.mark.parametrize("by", ["link", "linked index", "path"])
 def test_a_slides_index_does_not_lead_out(workspace, drawing, tmp_path, monkeypatch, by):
     path = mirax(tmp_path / "served" / "a.mrxs", drawing.pixels[:256, :256])
     monkeypatch.setenv(access.FOLDERS, str(path.parent))
@@ -130,10 +131,13 @@ def test_a_slides_index_does_not_lead_out(workspace, drawing, tmp_path, monkeypa
     data.rename(tmp_path / data.name)
     if by == "link":
         data.symlink_to(tmp_path / data.name)
+    elif by == "linked index":
+        index.symlink_to(index.rename(tmp_path / index.name))
     else:
         index.write_text(index.read_text().replace("=Data", "=../../Data"))
     with pytest.raises(UserError, match="outside the folders"):
         add_slide(workspace, path)
+    assert len(worklist(workspace, find_slides(path.parent))) == 1
 
 
 def test_links_and_typed_paths_do_not_lead_out(workspace, folder, tmp_path, monkeypatch, workers):
