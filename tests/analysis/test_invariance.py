@@ -44,7 +44,9 @@ def test_a_found_tumour_scores_alike_when_turned(data, scored):
 
 
 @pytest.mark.slow
-def test_trained_heads_are_fitted_to_ignore_turning(scored, workspace):
+def test_trained_heads_are_fitted_to_ignore_turning(scored, workspace, monkeypatch):
+    # A second look would steady any head.
+    monkeypatch.setattr("core.analysis.small_tumour.FEW_TILES", 0)
     slide = Slide.open(practice_slide(workspace))
     pixels = slide.read(0, 0, 1, slide.width, slide.height)
     scores = [scored(np.rot90(pixels, turns), 0.5, synthetic=True) for turns in range(4)]
