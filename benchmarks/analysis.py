@@ -46,8 +46,8 @@ def run() -> Iterator[str]:
 def _tissue_tiles(path: Path) -> PlainTiles:
     slide = Slide.open(path)
     grid = Grid.over(slide)
-    corners = np.argwhere(Maps.unread(grid, find_tissue(slide)).tiles)[:, ::-1] * grid.tile
-    return PlainTiles(path, corners.tolist(), grid.tile)
+    corners = grid.corners(np.argwhere(Maps.unread(grid, find_tissue(slide)).tiles))
+    return PlainTiles(path, corners, grid.tile)
 
 
 def _reading() -> str:

@@ -45,7 +45,7 @@ def heterogeneity(
     cells = block_repeat(counted, CELLS_PER_TILE) & maps.judged
     # A tile at the picture's edge is partly its own mirror image.
     whole = counted & (block_mean(maps.grid.scanned_share(), CELLS_PER_TILE) > 0.5)
-    corners = (np.argwhere(whole) * maps.grid.tile).tolist()
+    corners = maps.grid.corners(np.argwhere(whole))
     each = min(fields, len(corners) // 2)
     found: dict[Task, Heterogeneity] = {}
     for task, card in cards.items():
@@ -56,7 +56,7 @@ def heterogeneity(
         low, high = _GALLERY_TITLES.get(task) or (f"Most {name}" for name in card.classes)
         galleries = {
             title: [
-                Field(corners[i][1], corners[i][0], maps.grid.tile, float(tiles[i])) for i in end
+                Field(corners[i][0], corners[i][1], maps.grid.tile, float(tiles[i])) for i in end
             ]
             for title, end in ((high, order[::-1][:each]), (low, order[:each]))
             if each

@@ -88,8 +88,9 @@ def _tumour_share(
     spoilt = mean(unread) > 0
     spoilt |= mean(block_repeat(maps.ink_share, PER_CELL)) > _MOST_INK
     spoilt |= mean(block_repeat(maps.blurred, PER_CELL)) > _MOST_BLUR
-    tumour = mean(tumour_cover(maps, card, corrections) * _scanned(maps))
-    return np.where(spoilt, 0, tumour / np.maximum(mean(_scanned(maps)), 1e-6))
+    scanned = _scanned(maps)
+    tumour = mean(tumour_cover(maps, card, corrections) * scanned)
+    return np.where(spoilt, 0, tumour / np.maximum(mean(scanned), 1e-6))
 
 
 def _scanned(maps: Maps) -> np.ndarray:

@@ -137,9 +137,10 @@ def packed_pictures(pictures: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
 
 
 def tile_pictures(slide: Slide, tiles: np.ndarray, pixels: int) -> dict[str, np.ndarray]:
-    side = Grid.over(slide).tile
+    grid = Grid.over(slide)
+    corners = grid.corners(tiles)
     with ThreadPoolExecutor(4) as pool:
-        pictures = pool.map(lambda at: slide.tile(at[1] * side, at[0] * side, side, pixels), tiles)
+        pictures = pool.map(lambda at: slide.tile(at[0], at[1], grid.tile, pixels), corners)
         return packed_pictures(list(pictures))
 
 
@@ -229,11 +230,13 @@ def _tumour_tiles(
 def _turned_features(
     workspace: Workspace, slide: Slide, encoder: TrunkWeights, tiles: np.ndarray
 ) -> np.ndarray:
-    runner, side = runner_for(encoder, "auto", workspace.cache), Grid.over(slide).tile
+    runner, grid = runner_for(encoder, "auto", workspace.cache), Grid.over(slide)
+    corners = grid.corners(tiles)
 
     def turned(number: int) -> np.ndarray:
-        row, column = tiles[number] * side
-        tile = np.rot90(slide.tile(column, row, side, encoder.spec.tile_px), 1 + number % 3)
+        tile = np.rot90(
+            slide.tile(*corners[number], grid.tile, encoder.spec.tile_px), 1 + number % 3
+        )
         return runner(np.ascontiguousarray(tile[None]))[0].mean(axis=(0, 1))
 
     with ThreadPoolExecutor(cores()) as pool:
