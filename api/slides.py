@@ -101,6 +101,11 @@ class Tiles:
         return self._embeddings.coords
 
     @property
+    def weights(self) -> np.ndarray:
+        """How many of the slide's tiles each stands for. Use them for the mean of a sample."""
+        return self._embeddings.weights
+
+    @property
     def patch_size_level0(self) -> int:
         return self._embeddings.patch_size_level0
 

@@ -12,8 +12,7 @@ from erlens.api.cohorts import Cohort, stored_name
 from erlens.api.evaluations import Training, Validation
 from erlens.core.progress import Progress, silent
 from erlens.core.training.launching import absolute_path, make_request, plan_lines, run_request
-from erlens.core.training.presets import Preset
-from erlens.core.training.runs import predictions
+from erlens.core.training.runs import Preset, predictions
 from erlens.core.training.validation import validate_job
 from erlens.core.workspace import Workspace
 

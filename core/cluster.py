@@ -5,7 +5,9 @@ its worker died is neither lost nor doubled.
 """
 
 import pickle
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from functools import partial
 from typing import Any, TypeVar
 
 from erlens.core.progress import Progress, silent
@@ -14,6 +16,7 @@ from erlens.models.errors import UserError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _CONNECT_SECONDS = 15
+_REPORT_SECONDS = 0.5
 
 
 def each_slide(
@@ -21,10 +24,17 @@ def each_slide(
     items: Sequence[Item],
     watch: Callable[[int], Progress],
     scheduler: str | None = None,
-) -> Iterator[Result | UserError]:
-    """In the order of `items`. `watch` gives the progress of the item at an index."""
+    at_once: int = 1,
+) -> Generator[Result | UserError, None, None]:
+    """In the order of `items`. `watch` gives the progress of the item after so many are done.
+
+    Several `at_once` keep the cores busy while some wait for a network.
+    """
     if scheduler:
         yield from _on_cluster(work, items, watch, scheduler)
+        return
+    if at_once > 1:
+        yield from _in_threads(work, items, watch, at_once)
         return
     for index, item in enumerate(items):
         progress = watch(index)
@@ -37,6 +47,29 @@ def _outcome(work: Callable[[Item, Progress], Result], item: Item, progress: Pro
         return work(item, progress)
     except UserError as error:
         return error
+
+
+def _in_threads(
+    work: Callable[..., Any], items: Sequence[Any], watch: Callable[[int], Progress], threads: int
+) -> Iterator[Any]:
+    """Only the calling thread reports, so that is where a cancel is raised."""
+    messages, stopped = ["Starting"] * len(items), False
+
+    def note(index: int, fraction: float, message: str) -> None:
+        if stopped:
+            raise CancelledError
+        messages[index] = message
+
+    pool = ThreadPoolExecutor(threads, "slides")
+    try:
+        futures = [pool.submit(_outcome, work, i, partial(note, at)) for at, i in enumerate(items)]
+        for index, future in enumerate(futures):
+            while not wait([future], _REPORT_SECONDS).done:
+                watch(index + sum(later.done() for later in futures[index:]))(0, messages[index])
+            yield future.result()
+    finally:
+        stopped = True
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def _on_worker(packed_work: bytes, packed_item: bytes) -> bytes:

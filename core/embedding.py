@@ -8,10 +8,10 @@ from urllib.parse import unquote, urlsplit
 import numpy as np
 
 from erlens.core.analysis.embeddings import Embedder
-from erlens.core.analysis.pooling import pooled_fields, tissue_fields
+from erlens.core.analysis.pooling import tissue_fields
 from erlens.core.analysis.regions import UNCORRECTED, Corrections
+from erlens.core.analysis.sampling import Sampling, sample_fields
 from erlens.core.analysis.tissue import tissue_stage
-from erlens.core.analysis.tumour import map_tumour, tumour_tiles
 from erlens.core.cohorts.cohort import RemoteFile
 from erlens.core.progress import Progress, part_of
 from erlens.core.slides.formats import fingerprint
@@ -39,7 +39,7 @@ def embed_slide(
     progress: Progress,
 ) -> Embeddings:
     """`source` is a path or a URL. The scale and corrections set in the dashboard apply."""
-    with _opened(workspace, source) as (slide, kept, corrections):
+    with _opened(workspace, source, tumour_fields or 0) as (slide, kept, corrections):
         if mpp is not None:
             slide.mpp = checked_mpp(mpp, slide.longest_side)
         slide.known_mpp()
@@ -53,13 +53,15 @@ def embed_slide(
         fields = embedder.fields
         if tumour_fields:
             finder, start = Embedder(slide, tumour.encoder, cache=workspace.cache, kept=kept), 0.5
-            maps = map_tumour(maps, finder, {"tumour": tumour.head}, part_of(progress, 0.05, start))
-            tiles = tumour_tiles(maps, tumour.card, corrections)
-            found = pooled_fields(Pooling(over="tumour"), fields, maps, tiles, corrections)
-            wanted = _spread(found, tumour_fields)
+            # A file's whole tumour map is cheap and is kept, and gives every field one weight.
+            sampling = Sampling(0 if _is_url(source) else None, tumour_fields, tumour_fields)
+            step = part_of(progress, 0.05, start)
+            weights = sample_fields(
+                maps, finder, tumour, fields, Pooling(), sampling, corrections, step
+            ).weights
         else:
-            wanted = tissue_fields(fields, maps)
-        places, features = embedder.vectors(wanted, part_of(progress, start, 1))
+            weights = tissue_fields(fields, maps).astype(float)
+        places, features = embedder.vectors(weights > 0, part_of(progress, start, 1))
     if not len(places):
         raise UserError(
             f"No tile of tumour was found in {slide.name}. Draw it on the Slide page."
@@ -70,6 +72,7 @@ def embed_slide(
         features=features,
         coords=np.array(fields.corners(places)),
         areas=fields.scanned_share()[tuple(places.T)],
+        weights=weights[tuple(places.T)],
         patch_size_level0=fields.side,
         mpp=maps.grid.mpp,
         over="tumour" if tumour_fields else "tissue",
@@ -85,13 +88,15 @@ def _is_url(source: str) -> bool:
 
 
 @contextmanager
-def _opened(workspace: Workspace, source: str) -> Iterator[tuple[Slide, Path | None, Corrections]]:
+def _opened(
+    workspace: Workspace, source: str, sample: int
+) -> Iterator[tuple[Slide, Path | None, Corrections]]:
     if _is_url(source):
         web.require_reachable(source, "Check the address and the connection.")
         name = Path(unquote(urlsplit(source).path)).name or "slide"
         file = RemoteFile(name=name, url=source, size=web.size_of(source))
         # Nothing is kept, as nothing shows that a URL will hold the same slide next time.
-        with remote_slide(file, workspace.downloads) as slide:
+        with remote_slide(file, workspace.downloads, sample) as slide:
             yield slide, None, UNCORRECTED
         return
     path = Path(source).expanduser().absolute()
@@ -100,11 +105,3 @@ def _opened(workspace: Workspace, source: str) -> Iterator[tuple[Slide, Path | N
         slide.mpp = checked_mpp(record.supplied_mpp)
     with kept_stages(workspace, slide_id) as kept:
         yield slide, kept, record or UNCORRECTED
-
-
-def _spread(found: np.ndarray, most: int) -> np.ndarray:
-    """Evenly in reading order, so that each part of the tumour has its share."""
-    places, chosen = np.flatnonzero(found), np.zeros(found.shape, bool)
-    count = min(most, len(places))
-    chosen.flat[places[((np.arange(count) + 0.5) * len(places) / max(count, 1)).astype(int)]] = True
-    return chosen

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -46,18 +47,23 @@ def best_device() -> str:
 
 
 _runners: dict[tuple[str, Precision], Runner] = {}
+_loading = threading.Lock()
 
 
 def runner_for(encoder: Encoder, precision: Precision, cache: Path | None = None) -> Runner:
     """Kept for the life of the process, so that a second slide starts at once."""
     key = (encoder.digest, precision)
-    if key not in _runners:
-        if (device := best_device()) == "cpu":
-            from erlens.models.openvino_runner import OpenVinoRunner
-
-            _runners[key] = OpenVinoRunner(encoder, precision, cache)
-        else:
-            from erlens.models.torch_runner import TorchRunner
-
-            _runners[key] = TorchRunner(encoder, device, precision)
+    with _loading:
+        if key not in _runners:
+            _runners[key] = _new_runner(encoder, precision, cache)
     return _runners[key]
+
+
+def _new_runner(encoder: Encoder, precision: Precision, cache: Path | None) -> Runner:
+    if (device := best_device()) == "cpu":
+        from erlens.models.openvino_runner import OpenVinoRunner
+
+        return OpenVinoRunner(encoder, precision, cache)
+    from erlens.models.torch_runner import TorchRunner
+
+    return TorchRunner(encoder, device, precision)

@@ -67,11 +67,12 @@ class Embedder:
         self, wanted: np.ndarray, progress: Progress = silent
     ) -> tuple[np.ndarray, np.ndarray]:
         """The places of the fields that could be read, in reading order, and a vector for each."""
-        index = np.cumsum(wanted).reshape(wanted.shape) - 1
-        features = np.empty((wanted.sum(), self.glass.shape[-1]), np.float32)
+        found: dict[tuple[int, ...], np.ndarray] = {}
         for rows in self.stream(wanted, progress):
-            features[index[tuple(rows["place"].T)]] = rows["features"].mean(axis=(1, 2))
-        return np.argwhere(wanted & ~self.damaged), features[~self.damaged[wanted]]
+            places = map(tuple, rows["place"].tolist())
+            found |= zip(places, rows["features"].mean(axis=(1, 2)), strict=True)
+        order = sorted(found)
+        return np.array(order, int).reshape(-1, 2), np.array([found[place] for place in order])
 
     @cached_property
     def _about(self) -> dict[str, np.ndarray]:
@@ -87,13 +88,6 @@ class Embedder:
     def _computed(self, places: np.ndarray, progress: Progress) -> Iterator[np.ndarray]:
         spec, runner, fields = self.encoder.spec, self.runner, self.fields
         unit = f"{spec.title}: field" if spec.costly else "Tile"
-        kind = np.dtype(
-            [
-                ("place", np.int32, 2),
-                ("features", np.float32, self.glass.shape),
-                ("detail", np.float32, (CELLS_PER_TILE, CELLS_PER_TILE, 2)),
-            ]
-        )
         fresh: list[np.ndarray] = []
         since = time.monotonic()
         stream = stream_features(
@@ -105,10 +99,10 @@ class Embedder:
                     if seen is None:
                         self.damaged[tuple(place)] = True
                     else:
-                        fresh.append(np.array([(place, *seen)], kind))
+                        fresh.append(np.array([(place, *seen)], _row_type(seen.features.shape)))
                         yield fresh[-1]
                     late = time.monotonic() - since > _KEEP_SECONDS
-                    if late or len(fresh) * kind.itemsize > _KEEP_BYTES:
+                    if late or fresh and len(fresh) * fresh[0].itemsize > _KEEP_BYTES:
                         self._keep(fresh)
                         since = time.monotonic()
                     message = f"{unit} {done:,} of {len(places):,} on {runner.device}"
@@ -121,3 +115,10 @@ class Embedder:
             rows = np.concatenate(fresh)
             fresh.clear()
             keep_rows(self._kept, self._name, rows)
+
+
+def _row_type(features: tuple[int, ...]) -> np.dtype:
+    detail = (CELLS_PER_TILE, CELLS_PER_TILE, 2)
+    return np.dtype(
+        [("place", np.int32, 2), ("features", np.float32, features), ("detail", np.float32, detail)]
+    )

@@ -1,20 +1,23 @@
 """Streams a slide's tiles through an encoder: reader threads ahead, batches behind."""
 
 from collections import deque
-from collections.abc import Generator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from erlens.core.slides.focus import detail
 from erlens.core.slides.pyramid import DamagedRegionError
-from erlens.core.slides.slide import Slide
+from erlens.core.slides.slide import Slide, tile_box
 from erlens.core.slides.units import SlidePixels
 from erlens.models.errors import UserError
 from erlens.models.runtime import Runner, cores
 
 Corner = tuple[int, int]
+# So many fields are fetched from a server together.
+_PREFETCHED = 64
 
 
 class Seen(NamedTuple):
@@ -30,12 +33,13 @@ def stream_features(
     tile_px: int,
     runner: Runner,
     focus: bool = True,
+    alter: Callable[[np.ndarray, Corner], np.ndarray] = lambda tile, _: tile,
 ) -> Generator[Seen | None, None, None]:
     """Each tile's features, in order; None for a damaged one. Only a few batches are in memory."""
 
     def read(corner: Corner) -> np.ndarray | None:
         try:
-            return slide.tile(*corner, side, tile_px)
+            return alter(slide.tile(*corner, side, tile_px), corner)
         except DamagedRegionError:
             return None
 
@@ -57,13 +61,24 @@ def stream_features(
     # a GPU's batches are large, so fewer of those are held.
     threads = 2 * cores() if runner.batch_size == 1 else min(16, max(2, cores()))
     pending: deque[Future[list[Seen | None]]] = deque()
-    pool = ThreadPoolExecutor(threads, "tiles")
+    fetched = 0
     try:
         for start in range(0, len(corners), runner.batch_size):
-            pending.append(pool.submit(run, corners[start : start + runner.batch_size]))
+            batch = corners[start : start + runner.batch_size]
+            # Here, so that the shared threads never wait for the network.
+            while fetched < start + len(batch):
+                coming = corners[fetched : (fetched := fetched + _PREFETCHED)]
+                slide.prefetch((*tile_box(*at, side, tile_px), tile_px, tile_px) for at in coming)
+            pending.append(_lasting_pool(threads).submit(run, batch))
             if len(pending) > 2 * threads:
                 yield from pending.popleft().result()
         while pending:
             yield from pending.popleft().result()
     finally:
-        pool.shutdown(cancel_futures=True)
+        wait([future for future in pending if not future.cancel()])
+
+
+@cache
+def _lasting_pool(threads: int) -> ThreadPoolExecutor:
+    """Slides that are read at once share it, and each thread keeps its network's buffers."""
+    return ThreadPoolExecutor(threads, "tiles")

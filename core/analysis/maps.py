@@ -123,14 +123,10 @@ class Maps:
         return (fields.spread(sums), fields.spread(share)) if fields else (sums, share)
 
 
-def fill_maps(
-    maps: Maps,
-    embedder: Embedder,
-    heads: Mapping[str, Head],
-    wanted: np.ndarray,
-    progress: Progress,
-) -> Iterator[np.ndarray]:
-    """One pass of one encoder gives the maps of all its heads. Yields its rows as they are used."""
+def start_maps(
+    maps: Maps, embedder: Embedder, heads: Mapping[str, Head], wanted: np.ndarray
+) -> None:
+    """A layer for each head, with no value yet in the `wanted` fields."""
     fields, spec = embedder.fields, embedder.encoder.spec
     for layer, head in heads.items():
         if spec.costly:
@@ -142,6 +138,17 @@ def fill_maps(
             blocks(maps.logits[layer], GRID)[wanted] = np.nan
         if head.attention:
             maps.attention[layer] = np.zeros(fields.shape)
+
+
+def fill_maps(
+    maps: Maps,
+    embedder: Embedder,
+    heads: Mapping[str, Head],
+    wanted: np.ndarray,
+    progress: Progress,
+) -> Iterator[np.ndarray]:
+    """One pass of one encoder gives the maps of all its heads. Yields its rows as they are used."""
+    fields, spec = embedder.fields, embedder.encoder.spec
     for rows in embedder.stream(wanted, progress):
         places, features = tuple(rows["place"].T), rows["features"]
         for layer, head in heads.items():

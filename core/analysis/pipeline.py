@@ -9,7 +9,7 @@ import numpy as np
 
 from erlens.core.analysis.embeddings import Embedder
 from erlens.core.analysis.kept import METHOD_VERSION
-from erlens.core.analysis.maps import Maps, fill_maps
+from erlens.core.analysis.maps import Maps, fill_maps, start_maps
 from erlens.core.analysis.regions import UNCORRECTED, Corrections
 from erlens.core.analysis.result import Analysis, Provenance
 from erlens.core.analysis.scores import wanted_fields
@@ -78,8 +78,10 @@ def analyse_slide(
             maps = map_tumour(maps, embedder, heads, step, watch=show)
             continue
         so_far = Analysis(about, tissue, maps)
-        wanted = [wanted_fields(so_far, layer, each) for layer in sharing for each in corrections]
-        for _ in fill_maps(maps, embedder, heads, np.any(wanted, axis=0), step):
+        needs = [wanted_fields(so_far, layer, each) for layer in sharing for each in corrections]
+        wanted = np.asarray(np.any(needs, axis=0))
+        start_maps(maps, embedder, heads, wanted)
+        for _ in fill_maps(maps, embedder, heads, wanted, step):
             show(maps)
         maps = replace(maps)
     about.seconds = time.perf_counter() - started

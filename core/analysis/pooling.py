@@ -6,9 +6,9 @@ import numpy as np
 
 from erlens.core.analysis.maps import MIN_CELL_TISSUE, Maps, sigmoid
 from erlens.core.analysis.regions import UNCORRECTED, Corrections
-from erlens.core.analysis.tumour import left_out
+from erlens.core.analysis.tumour import left_out, tumour_fields
 from erlens.core.slides.fields import Fields
-from erlens.models.card import Pooling
+from erlens.models.card import ModelCard, Pooling
 from erlens.models.registry import Head
 
 
@@ -22,14 +22,14 @@ def pooled_fields(
     pooling: Pooling,
     fields: Fields,
     maps: Maps,
-    tumour_tiles: np.ndarray,
+    tumour: ModelCard | None,
     corrections: Corrections = UNCORRECTED,
 ) -> np.ndarray:
-    """Per field: whether it enters the score. A tumour field has its centre in a tumour tile."""
+    """Per field: whether it enters the score. `tumour` is the card of the tumour's model."""
     if pooling.over == "tumour":
         # A small field of a tumour tile may hold only glass.
         judged = fields.mean_of(maps.judged) >= MIN_CELL_TISSUE * fields.scanned_share()
-        chosen = tumour_tiles[fields.tiles()] & judged
+        chosen = tumour_fields(fields, maps, tumour, corrections) & judged
     else:
         chosen = tissue_fields(fields, maps)
     return chosen & (fields.mean_of(left_out(maps, corrections)) == 0)

@@ -58,8 +58,7 @@ def wanted_fields(analysis: Analysis, layer: str, corrections: Corrections) -> n
         if corrections.all_tissue
         else tumour_cover(maps, tumour, corrections)
     )
-    counted = tumour_tiles(maps, tumour, corrections)
-    pooled = pooled_fields(cards[layer].pooling, fields, maps, counted, corrections)
+    pooled = pooled_fields(cards[layer].pooling, fields, maps, tumour, corrections)
     return pooled | (fields.mean_of(mapped) > _LEAST_SHARE) & (fields.mean_of(maps.damaged) == 0)
 
 
@@ -98,7 +97,7 @@ def score(analysis: Analysis, corrections: Corrections = UNCORRECTED) -> Scores:
     scores.pop("tumour", None)
     if status == "scored":
         for layer in scores.keys() & about.models.keys():
-            scores[layer] = _layer_score(analysis, layer, counted, corrections)
+            scores[layer] = _layer_score(analysis, layer, corrections)
     return Scores(
         status=status,
         reason=reason,
@@ -121,15 +120,14 @@ def score(analysis: Analysis, corrections: Corrections = UNCORRECTED) -> Scores:
     )
 
 
-def _layer_score(
-    analysis: Analysis, layer: str, counted: np.ndarray, corrections: Corrections
-) -> float | None:
+def _layer_score(analysis: Analysis, layer: str, corrections: Corrections) -> float | None:
     """None while a field of it is not embedded: a mean of the others would be another score."""
-    maps, card = analysis.maps, analysis.about.models[layer]
+    maps, cards = analysis.maps, analysis.about.models
+    card = cards[layer]
     if layer in analysis.about.whole_slide_scores:
         return analysis.about.whole_slide_scores[layer]
     fields = Fields.over(maps.grid, card.encoder)
-    chosen = pooled_fields(card.pooling, fields, maps, counted, corrections)
+    chosen = pooled_fields(card.pooling, fields, maps, cards["tumour"], corrections)
     logits = maps.field_logits(layer)[chosen]
     if not len(logits) or np.isnan(logits).any():
         return None

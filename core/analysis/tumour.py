@@ -7,9 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from erlens.core.analysis.embeddings import Embedder
-from erlens.core.analysis.maps import PER_CELL, Maps, blocks, fill_maps
+from erlens.core.analysis.maps import PER_CELL, Maps, blocks, fill_maps, start_maps
 from erlens.core.analysis.regions import UNCORRECTED, Corrections, covered
 from erlens.core.progress import Progress, silent
+from erlens.core.slides.fields import Fields
 from erlens.core.slides.grid import CELLS_PER_TILE, block_mean, block_repeat
 from erlens.models.card import ModelCard
 from erlens.models.encoder import GRID
@@ -25,13 +26,32 @@ def map_tumour(
     embedder: Embedder,
     heads: Mapping[str, Head],
     progress: Progress = silent,
-    only: np.ndarray | None = None,
     watch: Callable[[Maps], None] | None = None,
 ) -> Maps:
-    """Other heads on the same encoder share the pass. Training reads `only` some tiles."""
+    """Other heads on the same encoder share the pass."""
+    tiles = maps.tiles
+    return extend_tumour_map(
+        start_tumour_map(maps, embedder, heads), embedder, heads, tiles, progress, watch
+    )
+
+
+def start_tumour_map(maps: Maps, embedder: Embedder, heads: Mapping[str, Head]) -> Maps:
+    """With every tile of tissue still to be read. Until it is, it drops out of the maps."""
     tiles = maps.tiles
     maps.pending[:] = tiles
-    for rows in fill_maps(maps, embedder, heads, tiles if only is None else only, progress):
+    start_maps(maps, embedder, heads, tiles)
+    return maps
+
+
+def extend_tumour_map(
+    maps: Maps,
+    embedder: Embedder,
+    heads: Mapping[str, Head],
+    tiles: np.ndarray,
+    progress: Progress = silent,
+    watch: Callable[[Maps], None] | None = None,
+) -> Maps:
+    for rows in fill_maps(maps, embedder, heads, tiles, progress):
         places = tuple(rows["place"].T)
         maps.pending[places] = False
         blocks(maps.detail, CELLS_PER_TILE)[places] = rows["detail"]
@@ -61,12 +81,22 @@ def tumour_tiles(
     maps: Maps, card: ModelCard | None, corrections: Corrections = UNCORRECTED
 ) -> np.ndarray:
     """Tiles that are over half tumour, less those that reach into ink, blur or an exclusion."""
+    return tumour_fields(Fields.of_tiles(maps.grid), maps, card, corrections)
+
+
+def tumour_fields(
+    fields: Fields, maps: Maps, card: ModelCard | None, corrections: Corrections = UNCORRECTED
+) -> np.ndarray:
+    """Those centred in a tumour tile, and those over half tumour in a focus too small for one."""
     spoilt = block_mean(left_out(maps, corrections), GRID) > 0
     spoilt |= block_mean(maps.ink_share, CELLS_PER_TILE) > _MOST_INK
     spoilt |= block_mean(maps.blurred, CELLS_PER_TILE) > _MOST_BLUR
     scanned = block_repeat(maps.grid.scanned_share(), PER_CELL)
-    tumour = block_mean(tumour_cover(maps, card, corrections) * scanned, GRID)
-    return ~spoilt & (tumour / np.maximum(block_mean(scanned, GRID), 1e-6) > 0.5)
+    tumour = tumour_cover(maps, card, corrections) * scanned
+    found = (block_mean(tumour - scanned / 2, GRID) > 0)[fields.tiles()]
+    if fields.side < maps.grid.tile:
+        found |= fields.sum_in_tile(tumour - scanned / 2) > 0
+    return found & ~spoilt[fields.tiles()]
 
 
 def why_too_little(tumour_mm2: float, mostly_blurred: bool) -> str | None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from erlens.core.slides.grid import Grid
+from erlens.core.slides.grid import Grid, box_sums
 from erlens.core.slides.slide import tile_box
 from erlens.core.slides.units import SlidePixels
 from erlens.models.encoder import GRID, TILE_MICRONS, EncoderSpec
@@ -50,21 +50,30 @@ class Fields:
 
     def mean_of(self, values: np.ndarray) -> np.ndarray:
         """Over each field, of values that cover the tiles: by tile, by cell or finer."""
-        step = self.grid.tile * self.grid.tile_shape[0] / len(values)
-        return _regrid(values, step, self.side, self.shape)
+        return _means(values, self.side / self._step(values), self.shape)
+
+    def sum_in_tile(self, values: np.ndarray) -> np.ndarray:
+        """Of such values, over the part of each field that lies in the tile at its centre.
+
+        So one tile's values settle it, whether or not its neighbours have been read.
+        """
+        sides, tile, step = [], self.grid.tile, self._step(values)
+        for own in map(np.ravel, self.tiles()):
+            starts = np.arange(len(own)) * self.side
+            ends = np.minimum(starts + self.side, (own + 1) * tile)
+            sides.append((np.maximum(starts, own * tile) / step, ends / step))
+        return box_sums(values, *sides)
 
     def spread(self, values: np.ndarray) -> np.ndarray:
         """From a value for each field to GRID of them to a tile's side."""
         rows, columns = self.grid.tile_shape
-        return _regrid(values, self.side, self.grid.tile / GRID, (rows * GRID, columns * GRID))
+        return _means(values, self.grid.tile / GRID / self.side, (rows * GRID, columns * GRID))
+
+    def _step(self, values: np.ndarray) -> float:
+        return self.grid.tile * self.grid.tile_shape[0] / len(values)
 
 
-def _regrid(values: np.ndarray, step: float, new_step: float, shape: tuple[int, int]) -> np.ndarray:
-    """Each new square's mean, by area. What lies beyond `values` counts as zero."""
-
-    def overlap(count: int, new_count: int) -> np.ndarray:
-        old, new = np.arange(count + 1) * step, np.arange(new_count + 1)[:, None] * new_step
-        return (np.minimum(new[1:], old[1:]) - np.maximum(new[:-1], old[:-1])).clip(0) / new_step
-
-    down, across = map(overlap, values.shape, shape)
-    return down @ values @ across.T
+def _means(values: np.ndarray, side: float, shape: tuple[int, int]) -> np.ndarray:
+    """Over squares that are `side` values wide."""
+    edges = (np.arange(count + 1) * side for count in shape)
+    return box_sums(values, *((each[:-1], each[1:]) for each in edges)) / side**2

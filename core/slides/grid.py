@@ -11,6 +11,8 @@ from erlens.models.encoder import TILE_MICRONS
 
 CELLS_PER_TILE = 4
 CELL_MICRONS = Microns(TILE_MICRONS / CELLS_PER_TILE)
+# Their starts and their ends.
+Intervals = tuple[np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -58,16 +60,34 @@ class Grid:
 
     def share(self, mask: np.ndarray, downsample: int) -> np.ndarray:
         """How much of each cell a mask covers; `downsample` is level-0 pixels to its pixel."""
-        summed = cv2.integral(mask.view(np.uint8)).astype(np.float64)
-        for axis, extent in enumerate((self.height, self.width)):
-            edges = np.minimum(np.arange(self.cell_shape[axis] + 1) * self.cell, extent)
-            # A summed-area table is linear within a pixel, so this interpolation is exact.
-            at = edges / downsample
-            low = np.minimum(at.astype(int), summed.shape[axis] - 2)
-            past = np.expand_dims(at - low, 1 - axis)
-            at_edges = summed.take(low, axis) * (1 - past) + summed.take(low + 1, axis) * past
-            summed = np.diff(at_edges, axis=axis)
-        return np.clip(summed * (downsample / self.cell) ** 2, 0, 1).astype(np.float32)
+        return np.clip(self.cell_means(mask, downsample), 0, 1)
+
+    def cell_means(self, picture: np.ndarray, downsample: int) -> np.ndarray:
+        """What lies beyond the slide counts as zero."""
+        sides = []
+        for count, extent in zip(self.cell_shape, (self.height, self.width), strict=True):
+            edges = np.minimum(np.arange(count + 1) * self.cell, extent) / downsample
+            sides.append((edges[:-1], edges[1:]))
+        return (box_sums(picture, *sides) * (downsample / self.cell) ** 2).astype(np.float32)
+
+
+def box_sums(values: np.ndarray, down: Intervals, across: Intervals) -> np.ndarray:
+    """Over each pair of intervals, in steps of `values` and by area. Beyond them is zero."""
+    table = cv2.integral(
+        values.view(np.uint8) if values.dtype == bool else values, None, cv2.CV_64F
+    )
+    for intervals in (down, across):
+        start, end = (_interpolated(table, edges) for edges in intervals)
+        table = (end - start).T
+    # Rounded, so that what is empty or exactly half full comes out so.
+    return table.round(6)
+
+
+def _interpolated(table: np.ndarray, at: np.ndarray) -> np.ndarray:
+    """A summed-area table is linear within a step, so this is exact."""
+    at = np.minimum(at, len(table) - 1)
+    low = np.minimum(at.astype(int), len(table) - 2)
+    return table[low] + (table[low + 1] - table[low]) * (at - low)[:, None]
 
 
 def block_mean(values: np.ndarray, side: int) -> np.ndarray:

@@ -1,7 +1,7 @@
 """A slide: any box of it, at any size, whatever levels its file happens to have."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
 
@@ -25,6 +25,9 @@ _LEVEL_TOLERANCE = 1.02
 _SCALE_TOLERANCE = 0.02
 # Level-0 centres of the parts that could not be read.
 Gaps = list[tuple[float, float]]
+# The arguments of a read.
+Box = tuple[float, float, float, int, int]
+Sides = tuple[int, int, int, int]
 
 
 def tile_box(x: float, y: float, side: int, pixels: int) -> tuple[float, float, float]:
@@ -51,6 +54,7 @@ class Slide:
             raise UserError(f"{name} is over {MAX_GIGAPIXELS} gigapixels. Export it in parts.")
         self.file_mpp = plausible(pyramid.mpp, self.longest_side)
         self.mpp = self.file_mpp if mpp is None else checked_mpp(mpp, self.longest_side)
+        self.overview_mpp = OVERVIEW_MPP
         self.overview_gaps: Gaps = []
         self.synthetic = SYNTHETIC_MARK in pyramid.description
 
@@ -81,23 +85,34 @@ class Slide:
     def _read(
         self, index: int, x: float, y: float, downsample: float, width: int, height: int
     ) -> np.ndarray:
+        box, margins = self._level_box(index, x, y, downsample, width, height)
+        if min(box[2:]) <= 0:
+            return np.full((height, width, 3), WHITE, np.uint8)
+        pixels = self._pyramid.read(index, *box)
+        if any(margins):
+            pixels = cv2.copyMakeBorder(pixels, *margins, cv2.BORDER_REFLECT)
+        down, across = pixels.shape[:2]
+        if (across, down) == (width, height):
+            return pixels
+        # Near 1:1, averaging softens and cubic sharpens, and either moves the models' scores.
+        method = cv2.INTER_AREA if across > 1.25 * width else cv2.INTER_LANCZOS4
+        return cv2.resize(pixels, (width, height), interpolation=method)
+
+    def _level_box(
+        self, index: int, x: float, y: float, downsample: float, width: int, height: int
+    ) -> tuple[Sides, Sides]:
+        """A level's (x, y, width, height), and the overhang above, below, left and right."""
         level = self._pyramid.levels[index]
         left, top = round(x / level.downsample), round(y / level.downsample)
         across = max(1, round((x + width * downsample) / level.downsample) - left)
         down = max(1, round((y + height * downsample) / level.downsample) - top)
         x0, x1 = max(left, 0), min(left + across, level.width)
         y0, y1 = max(top, 0), min(top + down, level.height)
-        if x1 <= x0 or y1 <= y0:
-            return np.full((height, width, 3), WHITE, np.uint8)
-        pixels = self._pyramid.read(index, x0, y0, x1 - x0, y1 - y0)
         margins = (y0 - top, top + down - y1, x0 - left, left + across - x1)
-        if any(margins):
-            pixels = cv2.copyMakeBorder(pixels, *margins, cv2.BORDER_REFLECT)
-        if (across, down) == (width, height):
-            return pixels
-        # Near 1:1, averaging softens and cubic sharpens, and either moves the models' scores.
-        method = cv2.INTER_AREA if across > 1.25 * width else cv2.INTER_LANCZOS4
-        return cv2.resize(pixels, (width, height), interpolation=method)
+        return (x0, y0, x1 - x0, y1 - y0), margins
+
+    def prefetch(self, boxes: Iterable[Box]) -> None:
+        """Says what is about to be read. Only a slide on a server has use for that."""
 
     def tile(self, x: float, y: float, side: int, pixels: int) -> np.ndarray:
         """A model's view of the square at level-0 (x, y)."""
@@ -105,6 +120,7 @@ class Slide:
 
     def render(self, x: float, y: float, downsample: float, width: int, height: int) -> np.ndarray:
         """As `read`, for display: in bounded memory, and with damaged parts left white."""
+        self.prefetch([(x, y, downsample, width, height)])
         return self._render(self._level_for(downsample), x, y, downsample, width, height, [])
 
     def _render(
@@ -135,7 +151,7 @@ class Slide:
     def overview_downsample(self) -> int:
         """A power of two, so that the overview is also a Deep Zoom level."""
         longest = self.longest_side
-        wanted = OVERVIEW_MPP / self.mpp if self.mpp else math.inf
+        wanted = self.overview_mpp / self.mpp if self.mpp else math.inf
         factor = min(wanted, longest / _OVERVIEW_SIDES[0])
         exponent = max(round(math.log2(factor)), math.ceil(math.log2(longest / _OVERVIEW_SIDES[1])))
         return 2 ** max(exponent, 0)
@@ -144,6 +160,7 @@ class Slide:
     def overview(self) -> np.ndarray:
         factor = self.overview_downsample
         size = (-(-self.width // factor), -(-self.height // factor))
+        self.prefetch([(0, 0, factor, *size)])
         return self._render(self._level_for(factor), 0, 0, factor, *size, self.overview_gaps)
 
     @cached_property

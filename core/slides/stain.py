@@ -1,11 +1,20 @@
-"""Tells brightfield H&E from what the models have never seen."""
+"""The stains of H&E, and how to tell it from what the models have never seen."""
 
+import cv2
 import numpy as np
 
 from erlens.core.slides.tissue import glass_colour
 
+# Optical density per RGB channel of haematoxylin, eosin and what is left (Ruifrok & Johnston).
+STAINS = np.array([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [0.27, 0.57, 0.78]], np.float32)
+DENSITIES = -np.log((np.arange(256, dtype=np.float32) + 1) / 256)
 _MIN_EOSIN_SHARE = 0.1
 _MIN_STAINED_PIXELS = 200
+
+
+def haematoxylin(image: np.ndarray) -> np.ndarray:
+    """Its amount in each pixel, which goes with the density of nuclei."""
+    return cv2.transform(cv2.LUT(image, DENSITIES), np.linalg.inv(STAINS).T[:1].copy())
 
 
 def why_not_he(overview: np.ndarray) -> str | None:
@@ -25,9 +34,14 @@ def eosin_share(overview: np.ndarray) -> float:
     1 where too little is coloured to tell, which is the tissue mask's case to report.
     """
     step = max(1, max(overview.shape) // 1024)
-    density = -np.log((overview[::step, ::step] + 1.0) / (glass_colour(overview) + 1))
-    planes = np.moveaxis(density, 2, 0).copy()
-    red, green, blue = planes[:, np.ptp(planes, axis=0) > 0.04]
-    if len(green) < _MIN_STAINED_PIXELS:
+    red, green, blue = (
+        cv2.LUT(channel, DENSITIES + np.log((glass + 1) / 256))
+        for channel, glass in zip(
+            cv2.split(overview[::step, ::step]), glass_colour(overview), strict=True
+        )
+    )
+    most, least = (pick(pick(red, green), blue) for pick in (np.maximum, np.minimum))
+    coloured = most - least > 0.04
+    if coloured.sum() < _MIN_STAINED_PIXELS:
         return 1.0
-    return float(np.mean((green > 1.15 * red) & (green > 1.15 * blue)))
+    return float(np.mean(((green > 1.15 * red) & (green > 1.15 * blue))[coloured]))

@@ -3,10 +3,11 @@
 import re
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
 
+import cv2
 import numpy as np
 import tifffile
 from tifffile import COMPRESSION, PHOTOMETRIC, PLANARCONFIG, RESUNIT
@@ -24,6 +25,8 @@ _MICRONS_PER = {RESUNIT.INCH: 25400.0, RESUNIT.CENTIMETER: 1e4, RESUNIT.MILLIMET
 _OME_MICRONS_PER = {"nm": 1e-3, "µm": 1.0, "um": 1.0, "mm": 1e3}
 # Coarser than this, a resolution tag is a printer's setting.
 _COARSEST_TAGGED_MPP = 4.0
+# In a JPEG 2000 stream, the byte with the second component's horizontal sampling step.
+_CHROMA_STEP_AT = 46
 
 
 def level_pages(tiff: tifffile.TiffFile) -> list[Any]:
@@ -40,24 +43,22 @@ def level_pages(tiff: tifffile.TiffFile) -> list[Any]:
 
 
 def is_plain_rgb(page: Any) -> bool:
-    """Whether tifffile is known to give true colours. It leaves Aperio's JPEG 2000 as YCbCr."""
+    """Whether its true colours are known to come out."""
     ycbcr_jpeg = page.photometric == PHOTOMETRIC.YCBCR and page.compression == COMPRESSION.JPEG
     return (
         page.dtype == np.uint8
         and (page.photometric == PHOTOMETRIC.RGB or ycbcr_jpeg)
         and page.samplesperpixel == 3
-        and page.compression != COMPRESSION.APERIO_JP2000_YCBC
     )
 
 
 class TiffPyramid:
     def __init__(
-        self, tiff: tifffile.TiffFile, remote: Callable[[int, int], bytes] | None = None
+        self, tiff: tifffile.TiffFile, read_at: Callable[[int, int], bytes] | None = None
     ) -> None:
-        """`remote` reads (offset, count) from a server, and keeps what it has fetched."""
+        """`read_at` gives the bytes at (offset, count), in place of the file."""
         # tifffile's own cycles would keep the file open until the next full collection.
         weakref.finalize(self, tiff.close)
-        self._remote = remote
         self._pages = level_pages(tiff)
         base = self._pages[0]
         self.levels = [
@@ -69,46 +70,47 @@ class TiffPyramid:
         self.mpp = _mpp(tiff, base)
         if any(np.prod(page.chunks) > 3 * MAX_BLOCK_PIXELS for page in self._pages):
             raise TooLargeError
-        ends = (np.add(page.dataoffsets, page.databytecounts).max() for page in self._pages)
-        if not remote and max(ends) > tiff.filehandle.size:
+        if max(map(_end, self._pages)) > tiff.filehandle.size:
             raise EOFError
         # Neighbouring reads share the stored tiles along their border.
         size = max(4, _CACHE_BYTES // int(np.prod(base.chunks)))
-        self._segment = lru_cache(size)(_Segments(tiff.filehandle, self._pages, remote).decode)
+        self._segment = lru_cache(size)(_Segments(tiff.filehandle, self._pages, read_at).decode)
 
     def read(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
+        pixels = np.empty((height, width, 3), np.uint8)
+        for index, place, inside in self._overlapping(level, x, y, width, height):
+            target, segment = pixels[place], self._segment(level, index)
+            if segment is None:
+                target[:] = WHITE
+            else:
+                target[:] = segment[inside][: target.shape[0], : target.shape[1]]
+        return pixels
+
+    def spans(self, level: int, x: int, y: int, width: int, height: int) -> list[tuple[int, int]]:
+        """The (offset, count) of the bytes that a read of this box needs."""
+        offsets, counts = self._pages[level].dataoffsets, self._pages[level].databytecounts
+        indices = (index for index, *_ in self._overlapping(level, x, y, width, height))
+        return [(offsets[i], counts[i]) for i in indices if i < min(len(offsets), len(counts))]
+
+    def _overlapping(
+        self, level: int, x: int, y: int, width: int, height: int
+    ) -> Iterator[tuple[int, tuple[slice, ...], tuple[slice, ...]]]:
+        """Each stored tile or strip, with its place in the box and the box's start within it."""
         page = self._pages[level]
         step_x = page.tilewidth or page.imagewidth
         step_y = page.tilelength or page.rowsperstrip
         across, down = -(-page.imagewidth // step_x), -(-page.imagelength // step_y)
         separate = page.planarconfig == PLANARCONFIG.SEPARATE
-        columns = range(x // step_x, (x + width - 1) // step_x + 1)
-        pixels = np.empty((height, width, 3), np.uint8)
         for plane in range(3 if separate else 1):
             channels = slice(plane, plane + 1) if separate else slice(None)
             for row in range(y // step_y, (y + height - 1) // step_y + 1):
-                first = (plane * down + row) * across
-                self._prefetch(page, first + columns[0], first + columns[-1])
-                for column in columns:
+                for column in range(x // step_x, (x + width - 1) // step_x + 1):
                     top, left = row * step_y - y, column * step_x - x
-                    target = pixels[
-                        max(top, 0) : top + step_y, max(left, 0) : left + step_x, channels
-                    ]
-                    segment = self._segment(level, first + column)
-                    if segment is None:
-                        target[:] = WHITE
-                    else:
-                        visible = segment[max(-top, 0) :, max(-left, 0) :]
-                        target[:] = visible[: target.shape[0], : target.shape[1]]
-        return pixels
-
-    def _prefetch(self, page: Any, first: int, last: int) -> None:
-        """Neighbouring tiles usually follow each other in the file, so one request brings a row."""
-        if self._remote:
-            start = page.dataoffsets[first]
-            span = page.dataoffsets[last] + page.databytecounts[last] - start
-            if 0 < span <= 2 * sum(page.databytecounts[first : last + 1]):
-                self._remote(start, span)
+                    yield (
+                        (plane * down + row) * across + column,
+                        np.s_[max(top, 0) : top + step_y, max(left, 0) : left + step_x, channels],
+                        np.s_[max(-top, 0) :, max(-left, 0) :],
+                    )
 
 
 class _Segments:
@@ -118,9 +120,9 @@ class _Segments:
         self,
         file: tifffile.FileHandle,
         pages: list[Any],
-        remote: Callable[[int, int], bytes] | None,
+        read_at: Callable[[int, int], bytes] | None,
     ) -> None:
-        self._file, self._pages, self._remote = file, pages, remote
+        self._file, self._pages, self._read_at = file, pages, read_at
         self._lock = threading.Lock()
         # Building a decoder touches the file, which threads must not do unguarded.
         self._decoders = [page.decode for page in pages]
@@ -138,13 +140,22 @@ class _Segments:
         count = page.databytecounts[index]
         if not count:
             return None
-        packed = (self._remote or self._read_local)(page.dataoffsets[index], count)
+        packed = (self._read_at or self._read_local)(page.dataoffsets[index], count)
         if len(packed) < count:
             raise DamagedRegionError
         try:
-            return self._decoders[level](packed, index, jpegtables=page.jpegtables)[0][0]
+            pixels = self._decoders[level](packed, index, jpegtables=page.jpegtables)[0][0]
         except (RuntimeError, ValueError) as error:
             raise DamagedRegionError from error
+        # OpenJPEG knows a bare stream for YCbCr, and converts it, only by its subsampled chroma.
+        if page.compression == COMPRESSION.APERIO_JP2000_YCBC and packed[_CHROMA_STEP_AT] == 1:
+            return cv2.cvtColor(pixels[..., (0, 2, 1)], cv2.COLOR_YCrCb2RGB)
+        return pixels
+
+
+def _end(page: Any) -> int:
+    last = page.dataoffsets.index(max(page.dataoffsets))
+    return page.dataoffsets[last] + sum(page.databytecounts[last : last + 1])
 
 
 def _downsample(full: int, reduced: int) -> float:

@@ -8,6 +8,7 @@ import zlib
 from pathlib import Path
 
 import pandas as pd
+from pydantic import BaseModel, Field
 
 from erlens.core.cohorts.cohort import RemoteFile
 from erlens.core.cohorts.tables import Table
@@ -19,7 +20,12 @@ STUDY = "brca_tcga_pan_can_atlas_2018"
 RECEPTOR_STUDY = "brca_tcga"
 _RECEPTOR_COLUMNS = re.compile(r"(ER|PR|HER2|IHC)_.*|HISTOLOGICAL_DIAGNOSIS|MENOPAUSE_STATUS")
 _EXPRESSION_FILE = re.compile(r"data_(mrna_seq_v2_rsem|RNA_Seq_v2_expression_median)\.txt")
-_PAGE_SIZE = 50_000
+
+
+class _Record(BaseModel):
+    patient: str = Field(alias="patientId")
+    attribute: str = Field(alias="clinicalAttributeId")
+    value: str
 
 
 def api() -> str:
@@ -65,19 +71,13 @@ def expression_in(path: Path) -> tuple[str, bytes]:
 
 
 def _patients(study: str) -> pd.DataFrame:
-    """The service sends a record for each patient and attribute."""
-    records: list[dict[str, str]] = []
-    page = 0
+    """A record for each patient and attribute. Pages have no unique order, so none is asked for."""
     url = f"{api()}/studies/{study}/clinical-data"
-    while more := web.get_json(
-        url, clinicalDataType="PATIENT", pageSize=_PAGE_SIZE, pageNumber=page
-    ):
-        records += more
-        page += 1
+    records = web.get_json(url, list[_Record], clinicalDataType="PATIENT")
     if not records:
         raise UserError(f"cBioPortal has no patients for {study}. Import the tables from files.")
-    wide = pd.DataFrame(records).pivot_table(
-        "value", "patientId", "clinicalAttributeId", aggfunc="first"
+    wide = pd.DataFrame(map(vars, records)).pivot_table(
+        "value", "patient", "attribute", aggfunc="first"
     )
     table = (
         wide.fillna("").astype(object).rename_axis(index="PATIENT_ID", columns=None).reset_index()

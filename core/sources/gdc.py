@@ -5,6 +5,8 @@ import os
 import re
 from typing import Literal
 
+from pydantic import BaseModel, PositiveInt
+
 from erlens.core.cohorts.cohort import RemoteFile
 from erlens.core.patient_ids import is_primary_tumour
 from erlens.core.sources import web
@@ -14,6 +16,26 @@ SlideKind = Literal["diagnostic", "frozen"]
 _KINDS = {"diagnostic": re.compile(r"[^.]*-DX\w+\."), "frozen": re.compile(r"[^.]*-[TBM]S\w+\.")}
 _PAGE_SIZE = 1000
 _WANTED = {"cases.project.project_id": "TCGA-BRCA", "data_type": "Slide Image", "access": "open"}
+
+
+class _Hit(BaseModel):
+    file_id: str
+    file_name: str
+    file_size: PositiveInt
+    md5sum: str
+
+
+class _Pagination(BaseModel):
+    total: int
+
+
+class _Page(BaseModel):
+    hits: list[_Hit]
+    pagination: _Pagination
+
+
+class _Reply(BaseModel):
+    data: _Page
 
 
 def api() -> str:
@@ -31,19 +53,19 @@ def tumour_slides(kind: SlideKind) -> list[RemoteFile]:
         "sort": "file_id:asc",
         "size": _PAGE_SIZE,
     }
-    hits: list[dict] = []
+    hits: list[_Hit] = []
     while True:
-        page = web.get_json(f"{api()}/files", **query, **{"from": len(hits)})["data"]
-        hits += page["hits"]
-        if not page["hits"] or len(hits) >= page["pagination"]["total"]:
+        page = web.get_json(f"{api()}/files", _Reply, **query, **{"from": len(hits)}).data
+        hits += page.hits
+        if not page.hits or len(hits) >= page.pagination.total:
             break
     return [
         RemoteFile(
-            name=hit["file_name"],
-            url=f"{api()}/data/{hit['file_id']}",
-            size=hit["file_size"],
-            md5=hit["md5sum"],
+            name=hit.file_name,
+            url=f"{api()}/data/{hit.file_id}",
+            size=hit.file_size,
+            md5=hit.md5sum,
         )
         for hit in hits
-        if _KINDS[kind].match(hit["file_name"]) and is_primary_tumour(hit["file_name"])
+        if _KINDS[kind].match(hit.file_name) and is_primary_tumour(hit.file_name)
     ]

@@ -27,6 +27,8 @@ class Embeddings:
     coords: np.ndarray
     # The share of the field that lies on the slide.
     areas: np.ndarray
+    # How many of the slide's fields it stands for, in a sample.
+    weights: np.ndarray
     patch_size_level0: int
     mpp: float
     over: Literal["tissue", "tumour"]
@@ -74,7 +76,7 @@ def write_feature_file(embeddings: Embeddings, path: Path) -> None:
     with replacing(path) as partial, partial.open("w+b") as raw, h5py.File(raw, "w") as file:
         file.create_dataset("features", data=embeddings.features).attrs.update(name)
         file.create_dataset("coords", data=embeddings.coords).attrs.update(size)
-        file["areas"] = embeddings.areas
+        file["areas"], file["weights"] = embeddings.areas, embeddings.weights
         file.attrs.update(name | size)
         file.attrs.update(
             encoder_settings=embeddings.choice.model_dump_json(exclude_unset=True),
@@ -95,9 +97,10 @@ def read_features(path: Path) -> np.ndarray:
     return features
 
 
-def read_areas(path: Path) -> np.ndarray | float:
+def read_factors(path: Path, name: Literal["areas", "weights"]) -> np.ndarray | float:
+    """Another program's data set of that name may mean something else."""
     with _opened(path) as (file, _):
-        return file["areas"][()] if "erlens_version" in file.attrs else 1.0
+        return file[name][()] if "erlens_version" in file.attrs and name in file else 1.0
 
 
 def is_synthetic(path: Path) -> bool:

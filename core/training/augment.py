@@ -3,9 +3,7 @@
 import cv2
 import numpy as np
 
-# Optical density per RGB channel of haematoxylin, eosin and what is left (Ruifrok & Johnston).
-STAINS = np.array([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [0.27, 0.57, 0.78]], np.float32)
-_TO_DENSITY = -np.log((np.arange(256, dtype=np.float32) + 1) / 256)
+from erlens.core.slides.stain import DENSITIES, STAINS
 
 
 def restain(image: np.ndarray, rng: np.random.Generator, strength: float = 1.0) -> np.ndarray:
@@ -13,7 +11,7 @@ def restain(image: np.ndarray, rng: np.random.Generator, strength: float = 1.0) 
     amounts = np.exp(strength * rng.normal(0, [0.25, 0.35, 0.35]) + strength * rng.normal(0, 0.2))
     hues = STAINS + strength * rng.normal(0, 0.07, (3, 3))
     mixing = np.linalg.inv(STAINS) @ np.diag(amounts) @ hues
-    density = cv2.transform(cv2.LUT(image, _TO_DENSITY), mixing.T)
+    density = cv2.transform(cv2.LUT(image, DENSITIES), mixing.T)
     density += (strength * rng.normal(-0.02, 0.04, 3)).astype(np.float32)
     return cv2.convertScaleAbs(cv2.exp(-np.maximum(density, 0)), alpha=255)
 
@@ -25,12 +23,12 @@ def rescan(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     image = cv2.addWeighted(image, sharpness, blurred, 1 - sharpness, 0)
     contrast = np.exp(rng.normal(0.05, 0.2))
     image = cv2.addWeighted(image, contrast, image, 0, image.mean() * (1 - contrast))
-    if rng.random() < 0.3:
-        _, packed = cv2.imencode(
-            ".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(40, 90))]
-        )
-        return np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR))
-    return image
+    return recompress(image, rng) if rng.random() < 0.3 else image
+
+
+def recompress(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    _, packed = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(40, 90))])
+    return np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR))
 
 
 def random_view(

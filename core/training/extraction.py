@@ -9,23 +9,28 @@ import imagecodecs
 import numpy as np
 
 from erlens.core.analysis.embeddings import Embedder
-from erlens.core.analysis.pooling import pooled_fields
+from erlens.core.analysis.engine import Corner, stream_features
+from erlens.core.analysis.regions import Corrections
+from erlens.core.analysis.sampling import Sampling, sample_fields
 from erlens.core.analysis.squares import square_features
 from erlens.core.analysis.tissue import tissue_stage
-from erlens.core.analysis.tumour import map_tumour, tumour_tiles
 from erlens.core.progress import Progress, part_of
 from erlens.core.slides.fields import Fields
 from erlens.core.slides.grid import Grid
 from erlens.core.slides.slide import Slide
 from erlens.core.slides.squares import whole_slide_squares
 from erlens.core.store.models import active_models
+from erlens.core.training.augment import recompress, restain
 from erlens.core.workspace import Workspace
 from erlens.models.card import Pooling
 from erlens.models.errors import UserError
 from erlens.models.registry import Encoder
-from erlens.models.runtime import cores
 
-_TURNED_FIELDS = 8
+# With fewer in its tiles, a slide is searched for more.
+_LEAST_FIELDS = 8
+# One field in so many is read again, augmented.
+_AUGMENTED_EVERY, _AUGMENTED_RANGE = 8, (4, 16)
+_STAIN_STRENGTH = 0.7
 Arrays = dict[str, np.ndarray]
 
 
@@ -37,10 +42,23 @@ class Extraction:
     # Tissue tiles to sample; 0 for all.
     tiles: int
     mpp: float
+    # Or the tumour's fields to search for.
+    quota: int = 0
+
+    @property
+    def sampling(self) -> Sampling:
+        if self.quota:
+            return Sampling.of_quota(self.quota)
+        return Sampling(self.tiles or None, _LEAST_FIELDS * (self.pooling.over == "tumour"))
 
 
 def extract(
-    workspace: Workspace, slide: Slide, wanted: Extraction, kept: Path | None, progress: Progress
+    workspace: Workspace,
+    slide: Slide,
+    wanted: Extraction,
+    corrections: Corrections,
+    kept: Path | None,
+    progress: Progress,
 ) -> Arrays:
     encoder, pooling = wanted.encoder, wanted.pooling
     if pooling.over == "squares":
@@ -51,35 +69,33 @@ def extract(
         return about_bag(slide, len(features)) | {"features": features}
     grid, tumour = scaled_grid(slide), active_models(workspace, slide.synthetic)["tumour"]
     specs = [tumour.encoder.spec] + ([] if isinstance(encoder, int) else [encoder.spec])
-    _, maps, refusal = tissue_stage(slide, specs, kept=kept)
+    _, maps, refusal = tissue_stage(slide, specs, corrections.tissue_threshold, kept)
     if refusal:
         raise UserError(refusal.reason)
     fields = Fields.of_tiles(grid) if isinstance(encoder, int) else Fields.over(grid, encoder.spec)
-    tissue = maps.tiles
-    read = sampled(tissue, wanted.tiles)
     finder = Embedder(slide, tumour.encoder, cache=workspace.cache, kept=kept)
-    # Unread tiles drop out of the maps, and with them their fields.
-    maps = map_tumour(maps, finder, {"tumour": tumour.head}, part_of(progress, 0, 0.5), read)
-    found = tumour_tiles(maps, tumour.card)
-    chosen = pooled_fields(pooling, fields, maps, found)
-    if not chosen.any():
-        raise UserError(f"No {pooling.over} was found in the {read.sum()} tiles that were read.")
-    share = found.sum() / read.sum()
-    tumour_mm2 = maps.tile_mm2[found].sum() * tissue.sum() / read.sum()
+    search = part_of(progress, 0, 0.5)
+    weights, read, *amounts = sample_fields(
+        maps, finder, tumour, fields, pooling, wanted.sampling, corrections, search
+    )
+    if not weights.any():
+        raise UserError(f"No {pooling.over} was found in the {read} tiles that were read.")
     if isinstance(encoder, int):
-        pictures = tile_pictures(slide, np.argwhere(chosen), encoder)
-        return about_bag(slide, len(pictures), share, tumour_mm2) | pictures
+        pictures = tile_pictures(slide, np.argwhere(weights), encoder)
+        return about_bag(slide, len(pictures), *amounts) | pictures
     embedder = Embedder(slide, encoder, cache=workspace.cache, kept=kept)
-    places, features = embedder.vectors(chosen, part_of(progress, 0.5, 1))
+    places, features = embedder.vectors(weights > 0, part_of(progress, 0.5, 1))
     if not len(places):
         raise UserError("Part of the slide is damaged.")
-    some = sampled(np.ones(len(places), bool), _TURNED_FIELDS)
+    count = int(np.clip(len(places) // _AUGMENTED_EVERY, *_AUGMENTED_RANGE))
+    some = sampled(np.ones(len(places), bool), count)
     # Halved in variance, to be each view's distance from the mean of all.
-    turns = (_turned_features(embedder, places[some]) - features[some]) / np.sqrt(2)
-    return about_bag(slide, len(places), share, tumour_mm2) | {
+    changes = (_augmented_features(embedder, places[some]) - features[some]) / np.sqrt(2)
+    return about_bag(slide, len(places), *amounts) | {
         "features": features,
         "areas": fields.scanned_share()[tuple(places.T)],
-        "turns": turns,
+        "weights": weights[tuple(places.T)],
+        "changes": changes.astype(np.float32),
     }
 
 
@@ -118,13 +134,23 @@ def tile_pictures(slide: Slide, places: np.ndarray, pixels: int) -> Arrays:
         return packed_pictures(list(pictures))
 
 
-def _turned_features(embedder: Embedder, places: np.ndarray) -> np.ndarray:
-    fields, pixels, runner = embedder.fields, embedder.encoder.spec.tile_px, embedder.runner
-    corners = fields.corners(places)
+def _augmented_features(embedder: Embedder, places: np.ndarray) -> np.ndarray:
+    """Each field turned, stained otherwise and compressed again."""
 
-    def turned(number: int) -> np.ndarray:
-        field = np.rot90(embedder.slide.tile(*corners[number], fields.side, pixels), 1 + number % 3)
-        return runner(np.ascontiguousarray(field[None]))[0].mean(axis=(0, 1))
+    def augmented(field: np.ndarray, corner: Corner) -> np.ndarray:
+        # Seeded by the pixels, so that slides differ and a second reading does not.
+        rng = np.random.default_rng([*corner, int(field.sum())])
+        turned = np.rot90(field[:: rng.choice([-1, 1])], rng.integers(1, 4))
+        return recompress(restain(np.ascontiguousarray(turned), rng, _STAIN_STRENGTH), rng)
 
-    with ThreadPoolExecutor(cores()) as pool:
-        return np.stack(list(pool.map(turned, range(len(places)))))
+    fields, pixels = embedder.fields, embedder.encoder.spec.tile_px
+    views = stream_features(
+        embedder.slide,
+        fields.corners(places),
+        fields.side,
+        pixels,
+        embedder.runner,
+        False,
+        augmented,
+    )
+    return np.stack([view.features.mean(axis=(0, 1)) for view in views if view])

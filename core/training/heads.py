@@ -53,20 +53,20 @@ def fit_patient_head(
     groups: np.ndarray,
     kind: str,
     seed: int,
-    turns: Sequence[np.ndarray] = (),
+    changes: Sequence[np.ndarray] = (),
 ) -> tuple[Head, Calibration, str]:
     """From a bag of tile features for each patient. Every choice is made within these patients.
 
-    `turns` holds, for each, how far some of their tiles' features move with the slide's rotation.
+    `changes` holds, for each, how far some tiles' features move with what should not matter.
     """
 
     def fitted(name: str, patients: list[int]) -> Head:
         own = [bags[i] for i in patients]
         head = _FITTERS[name](own, value[patients], groups[patients], seed)
-        if not turns:
+        if not changes:
             return head
-        tiles, changes = np.vstack(_some_tiles(own)), np.vstack([turns[i] for i in patients])
-        return ranked_head(steadied(head.weight, tiles, changes), tiles, head.attention)
+        tiles, moved = np.vstack(_some_tiles(own)), np.vstack([changes[i] for i in patients])
+        return ranked_head(steadied(head.weight, tiles, moved), tiles, head.attention)
 
     folds = even_folds(groups if len(set(groups)) > 2 else np.arange(len(bags)), _INNER_FOLDS, seed)
     trials = {}

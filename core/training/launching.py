@@ -5,8 +5,8 @@ from typing import Any
 
 from erlens.core.progress import Progress
 from erlens.core.training.check import check
-from erlens.core.training.presets import SIZES, Preset, preset_job
-from erlens.core.training.runs import Request
+from erlens.core.training.presets import preset_job, preset_lines
+from erlens.core.training.runs import Preset, Request
 from erlens.core.training.train import train_job
 from erlens.core.workspace import Workspace
 from erlens.models.card import model_name
@@ -28,13 +28,19 @@ def make_request(
     request = Request(
         name=model_name(name), inputs=absolute_path(inputs), labels=absolute_path(labels), **fields
     )
-    if preset and request != Request(name=request.name):
-        raise UserError("A preset chooses its own data and settings. Give only a name with it.")
+    encoder = {k: v for k, v in request.changes.items() if k == "encoder" and preset != "practice"}
+    if preset and request != Request(name=request.name, changes=encoder):
+        raise UserError(
+            "A preset chooses its own data and settings. Give only a name with it, and for TCGA "
+            "an encoder if you wish."
+        )
     return request
 
 
 def plan_lines(workspace: Workspace, request: Request, preset: Preset | None) -> list[str]:
-    return [SIZES[preset]] if preset else check(workspace, request).lines()
+    if preset:
+        return preset_lines(preset, request.changes.get("encoder"))
+    return check(workspace, request).lines()
 
 
 def run_request(
@@ -45,5 +51,6 @@ def run_request(
     scheduler: str | None,
 ) -> dict[str, Any]:
     if preset:
-        return preset_job(workspace, preset, request.name, progress, scheduler)
+        encoder = request.changes.get("encoder")
+        return preset_job(workspace, preset, request.name, progress, scheduler, encoder)
     return train_job(workspace, request.model_dump(), progress, scheduler)

@@ -1,24 +1,36 @@
 """One step from nothing to both image models and the risk model."""
 
-from typing import Any, Literal
+from itertools import count
+from typing import Any
 
 from erlens.core.cohorts.cohort import stored_cohort
 from erlens.core.progress import Progress, part_of
-from erlens.core.sources import practice_cohort, tcga
-from erlens.core.store.models import activate, find_model
-from erlens.core.training.runs import Request, find_run
+from erlens.core.sources import gdc, practice_cohort, web
+from erlens.core.store.models import library
+from erlens.core.training import tcga_build
+from erlens.core.training.runs import Preset, Request, begin, find_run
 from erlens.core.training.train import train_job
 from erlens.core.workspace import Workspace
+from erlens.models.catalogue import find_entry
 from erlens.models.errors import UserError
 
-Preset = Literal["practice", "tcga-quick", "tcga-full"]
-TCGA_TILES = {"tcga-quick": 12, "tcga-full": 400}
-SIZES: dict[Preset, str] = {
-    "practice": "Draws 80 synthetic slides and trains on them, offline, in about two minutes.",
-    "tcga-quick": "Reads 12 tiles of each slide from the GDC: roughly 7 GB and a few hours.",
-    "tcga-full": "Reads 400 tiles of each slide from the GDC: roughly 180 GB and a day or more.",
-}
+# Fields of tumour from each slide.
+TCGA_FIELDS = {"tcga-quick": 32, "tcga-full": 256}
+BUILD: Preset = "tcga-quick"
+PRACTICE_PLAN = "Draws 80 synthetic slides and trains on them, offline, in about two minutes."
 _TARGETS = ["eeres", "emt"]
+
+
+def preset_lines(preset: Preset, encoder: str | None) -> list[str]:
+    if preset == "practice":
+        return [PRACTICE_PLAN]
+    lines = [f"Reads {TCGA_FIELDS[preset]} fields of tumour from each slide of TCGA-BRCA."]
+    if entry := find_entry(encoder or tcga_build.ENCODERS[0]):
+        minutes, gigabytes = tcga_build.cost(entry.name, TCGA_FIELDS[preset])
+        lines.append(f"About {minutes} minutes on two cores at 100 Mbit/s, and {gigabytes} GB.")
+        lines.append(f"Encoder {entry.name}: {entry.summary}")
+    others = ", ".join(tcga_build.ENCODERS[1:])
+    return lines + [f"If it cannot be had, the first that can of: {others}."] * (not encoder)
 
 
 def preset_job(
@@ -27,36 +39,64 @@ def preset_job(
     name: str,
     progress: Progress,
     scheduler: str | None = None,
+    encoder: str | None = None,
 ) -> dict[str, Any]:
-    """Patient-level models become the active ones, unless the user has chosen others."""
-    if (earlier := find_run(workspace, name)) and earlier.outcomes:
-        raise UserError(f"There is already a run '{name}'. Choose another name.")
-    start = 0.5 if preset == "practice" else 0.1
-    prepare = _practice if preset == "practice" else _tcga
-    request = prepare(workspace, preset, name, part_of(progress, 0, start))
+    """The same call again resumes it."""
+    earlier = find_run(workspace, name)
+    if earlier and earlier.outcomes or not earlier and _has_models(workspace, name):
+        raise UserError(f"There is already a model or a run '{name}'. Choose another name.")
+    start, notes = 0.5 if preset == "practice" else 0.08, list[str]()
+    if preset == "practice":
+        request = _practice(workspace, name, part_of(progress, 0, start))
+    else:
+        if earlier and earlier.request.preset == preset:
+            encoder = encoder or earlier.request.settings.encoder
+        else:
+            web.require_reachable(gdc.api(), "The build needs the internet.")
+        encoder, notes = tcga_build.working_encoder(workspace, encoder, part_of(progress, 0, 0.01))
+        request = Request(
+            name=name,
+            cohort=(cohort := tcga_build.cohort_name(workspace)),
+            targets=_TARGETS,
+            changes={"encoder": encoder, "tumour_tiles": TCGA_FIELDS[preset], "head": "linear"},
+            preset=preset,
+        )
+        begin(workspace, request)
+        tcga_build.fetch_labels(workspace, cohort, part_of(progress, 0.01, start))
     result = train_job(workspace, request.model_dump(), part_of(progress, start, 1), scheduler)
-    settings = workspace.settings()
-    for outcome, task in zip(result["outcomes"], ("er_activity", "mes_epi"), strict=True):
-        synthetic = find_model(workspace, outcome["model"]).card.synthetic
-        chosen = settings.active_practice_models if synthetic else settings.active_models
-        if outcome["evidence"] == "patient" and task not in chosen:
-            activate(workspace, outcome["model"])
+    result["outcomes"][0]["notes"] += notes
     return result
 
 
-def _practice(workspace: Workspace, preset: Preset, name: str, progress: Progress) -> Request:
+def build_job(workspace: Workspace, name: str, encoder: str, progress: Progress) -> dict[str, str]:
+    """For the page, which shows an encoder's licence before it is used. Returns one that failed."""
+    try:
+        preset_job(workspace, BUILD, name, progress, encoder=encoder)
+    except tcga_build.EncoderError as error:
+        return {"encoder": encoder, "reason": str(error)}
+    return {}
+
+
+def build_name(workspace: Workspace) -> str:
+    """Of the TCGA run that is finished or under way, or else one that is free."""
+
+    def fits(name: str) -> bool:
+        run = find_run(workspace, name)
+        return run.request.preset == BUILD if run else not _has_models(workspace, name)
+
+    return next(filter(fits, ("tcga" + f"-{number}" * (number > 1) for number in count(1))))
+
+
+def _has_models(workspace: Workspace, name: str) -> bool:
+    return bool(library(workspace).keys() & {name, *(f"{name}-{target}" for target in _TARGETS)})
+
+
+def _practice(workspace: Workspace, name: str, progress: Progress) -> Request:
     folder = workspace.practice / "cohort"
     practice_cohort.draw_slides(practice_cohort.planted(), folder, progress)
     cohort = stored_cohort(workspace, practice_cohort.NAME) or practice_cohort.make_practice_cohort(
         workspace
     )
-    return Request(name=name, inputs=str(folder), cohort=cohort.about.name, targets=_TARGETS)
-
-
-def _tcga(workspace: Workspace, preset: Preset, name: str, progress: Progress) -> Request:
-    cohort = stored_cohort(workspace, tcga.NAME)
-    if not (cohort and cohort.about.expression and cohort.about.slides):
-        tcga.fetch_job(workspace, tcga.plan(workspace).model_dump(), progress)
     return Request(
-        name=name, cohort=tcga.NAME, targets=_TARGETS, changes={"tiles": TCGA_TILES[preset]}
+        name=name, inputs=str(folder), cohort=cohort.about.name, targets=_TARGETS, preset="practice"
     )

@@ -14,6 +14,9 @@ class Settings(EncoderChoice):
     tiles: int = Field(
         default=400, ge=0, description="Tissue tiles read from each slide; 0 for all"
     )
+    tumour_tiles: int = Field(
+        default=0, ge=0, description="Or search each slide for so many of the encoder's fields"
+    )
     mpp: float = Field(default=0, ge=0, description="Microns per pixel of files that state none")
     seed: int = Field(
         default=0, ge=0, description="Decides the split, the sampling and the augmentation"
@@ -45,7 +48,7 @@ class Settings(EncoderChoice):
     )
 
 
-_FEATURES_ONLY = {"folds", "head", "field_microns", "tokens"}
+_FEATURES_ONLY = {"folds", "head", "tumour_tiles", "field_microns", "tokens"}
 _SHARED = {*EncoderChoice.model_fields, "tiles", "mpp", "seed"}
 _TILE_NETWORK = {"encoder": "tf_efficientnetv2_b2.in1k", "input_px": 512}
 RECIPES: dict[str, tuple[str, dict[str, Any]]] = {

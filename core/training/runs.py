@@ -3,7 +3,7 @@
 import json
 import shutil
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 from pydantic import BaseModel
@@ -14,6 +14,8 @@ from erlens.core.workspace import FORMAT_VERSION, Workspace
 from erlens.models.card import Evidence, ModelName, Task
 from erlens.models.errors import UserError
 from erlens.models.storage import read_document, replacing, write_atomically
+
+Preset = Literal["practice", "tcga-quick", "tcga-full"]
 
 
 class Request(BaseModel):
@@ -27,6 +29,8 @@ class Request(BaseModel):
     split_by: str | None = None
     changes: dict[str, Any] = {}
     answers: dict[str, list[str]] = {}
+    # The preset that made it, which also fetches its data and activates its models.
+    preset: Preset | None = None
 
     @property
     def settings(self) -> Settings:

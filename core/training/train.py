@@ -12,6 +12,7 @@ from erlens.core.analysis.maps import sigmoid
 from erlens.core.analysis.pooling import features_score
 from erlens.core.progress import Progress, part_of
 from erlens.core.store.encoders import find_encoder
+from erlens.core.store.models import activate, find_model
 from erlens.core.training import runs
 from erlens.core.training.bags import Bag, collect_bags
 from erlens.core.training.check import Check, check
@@ -19,6 +20,7 @@ from erlens.core.training.dataset import Target
 from erlens.core.training.evaluation import Evaluation, Scored, measure
 from erlens.core.training.extraction import Extraction
 from erlens.core.training.heads import calibrate, fit_patient_head, pooling_of
+from erlens.core.training.interim import interim_writer
 from erlens.core.training.metrics import auc
 from erlens.core.training.publishing import Learnt, publish, publish_tumour
 from erlens.core.training.recipes import Settings
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
     from erlens.models.networks import EncoderNetwork
     from erlens.models.pretrained import Use
 
+_READING_SHARE = 0.96
 _UNKNOWN_ENCODER = Encoder(
     EncoderSpec(
         architecture=FEATURE_FILES,
@@ -58,6 +61,8 @@ def train_job(
                 asked.recipe, _on_pictures
             )
             run.outcomes = list(recipe(workspace, checked, run.skipped, progress))
+            if asked.preset:
+                _activate_proven(workspace, run)
             runs.save_run(workspace, run)
     except Timeout as error:
         raise UserError(
@@ -65,6 +70,15 @@ def train_job(
         ) from error
     (runs.run_folder(workspace, asked.name) / "checkpoint.pt").unlink(missing_ok=True)
     return run.model_dump(mode="json", include={"outcomes", "skipped"})
+
+
+def _activate_proven(workspace: Workspace, run: runs.Run) -> None:
+    """Patient-level models become the active ones, unless the user has chosen others."""
+    settings = workspace.settings()
+    for card in (find_model(workspace, outcome.model).card for outcome in run.outcomes):
+        chosen = settings.active_practice_models if card.synthetic else settings.active_models
+        if card.evidence == "patient" and card.task not in chosen:
+            activate(workspace, card.name)
 
 
 def _pretrained(
@@ -106,16 +120,19 @@ def _on_features(
         if not checked.from_feature_files or "encoder" in checked.request.changes:
             raise
         encoder, notes = _UNKNOWN_ENCODER, [f"The model cannot read a slide. {error}"]
-    wanted = Extraction(Pooling(), encoder, settings.tiles, settings.mpp)
+    wanted = Extraction(Pooling(), encoder, settings.tiles, settings.mpp, settings.tumour_tiles)
     bags, unread = collect_bags(
-        workspace, checked.inputs, wanted, part_of(progress, 0, 0.8), checked.scheduler
+        workspace,
+        checked.inputs,
+        wanted,
+        part_of(progress, 0, _READING_SHARE),
+        checked.scheduler,
+        interim_writer(workspace, checked),
     )
     skipped |= unread
-    features = {bag: bag.features() for bag in bags}
+    features, fitting = {bag: bag.features() for bag in bags}, part_of(progress, _READING_SHARE, 1)
     for index, (name, target) in enumerate(checked.targets.items()):
-        step = part_of(
-            progress, *(0.8 + 0.2 * (index + end) / len(checked.targets) for end in (0, 1))
-        )
+        step = part_of(fitting, *((index + end) / len(checked.targets) for end in (0, 1)))
         labelled = {
             bag: values for bag, values in features.items() if bag.patient in target.value.index
         }
@@ -136,17 +153,17 @@ def _cross_validate(
     by_patient: dict[str, list[np.ndarray]] = {}
     for bag, values in features.items():
         # A sliver at the picture's edge is mostly its own mirror image, and teaches nothing.
-        areas = np.broadcast_to(bag.areas(), len(values))
+        areas = np.broadcast_to(bag.scanned(), len(values))
         by_patient.setdefault(bag.patient, []).append(values[areas >= areas.max() / 2])
     tiles = {patient: np.vstack(parts) for patient, parts in by_patient.items()}
-    turns = {} if checked.from_feature_files else {bag.patient: bag.turns() for bag in features}
+    changes = {} if checked.from_feature_files else {bag.patient: bag.changes() for bag in features}
 
     def fitted(patients: pd.Index) -> tuple[Any, ...]:
         value, label, groups = (
             series.reindex(patients).to_numpy()
             for series in (target.value, target.label, folds.group)
         )
-        own, moved = ([each[p] for p in patients if p in each] for each in (tiles, turns))
+        own, moved = ([each[p] for p in patients if p in each] for each in (tiles, changes))
         return fit_patient_head(own, value, label, groups, settings.head, settings.seed, moved)
 
     scored, over = [], checked.origin.over if checked.origin else "tumour"

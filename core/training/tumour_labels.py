@@ -14,7 +14,7 @@ from erlens.core.reports.geojson import is_tumour_class, read_regions
 from erlens.core.slides.formats import find_slides, subfolders
 from erlens.core.slides.grid import block_mean
 from erlens.core.slides.tissue import find_tissue
-from erlens.core.training.bags import Bag, cached_bag, each_input, open_input
+from erlens.core.training.bags import Bag, cached_bag, each_input, input_id, open_input
 from erlens.core.training.dataset import Input
 from erlens.core.training.extraction import about_bag, sampled, scaled_grid, tile_pictures
 from erlens.core.training.recipes import Settings
@@ -50,9 +50,9 @@ def tumour_bags(
         path = Path(str(item.source))
         drawn = path.with_suffix(".geojson")
         marks = read_bytes(drawn) if drawn.exists() else is_tumour_class(path.parent.name)
-        key = ("tumour", marks, pixels, settings.tiles, settings.mpp)
+        key = (input_id(item), "tumour", marks, pixels, settings.tiles, settings.mpp)
         return cached_bag(
-            workspace, item, key, lambda _: _tiles(workspace, path, marks, pixels, settings)
+            workspace, item, key, lambda: _tiles(workspace, path, marks, pixels, settings)
         )
 
     bags, skipped = each_input(inputs, read, progress)

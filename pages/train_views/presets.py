@@ -5,7 +5,7 @@ from typing import cast
 import streamlit as st
 
 from erlens.core import jobs
-from erlens.core.training.presets import SIZES, Preset, preset_job
+from erlens.core.training.presets import preset_job
 from erlens.core.training.runs import find_run, job_key
 from erlens.core.workspace import Workspace
 from erlens.pages.train_views.results import show_outcomes

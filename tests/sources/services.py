@@ -3,8 +3,11 @@
 import hashlib
 import io
 import json
+import random
 import re
 import tarfile
+import threading
+import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qsl, urlsplit
@@ -33,6 +36,25 @@ class Services(LoopbackServer):
         # By path, what the next requests meet: a status, "drop", "corrupt", "stall" or None.
         self.faults = {}
         self.requests, self.bytes_sent = [], 0
+        # The share of all requests for files that meet each fault.
+        self.fault_rates = {}
+        # What every request meets: a status, "silent", "sign-in", "odd", "hang up" or None.
+        self.outage = None
+        self.latency, self.bits_per_second, self.retry_after = 0, float("inf"), 0
+        self.open_requests = self.most_open = 0
+        self.lock, self._line_free_at = threading.Lock(), 0
+
+    def wait_for_line(self, count):
+        """All connections share one line."""
+        with self.lock:
+            self.bytes_sent += count
+            start = max(self._line_free_at, time.monotonic())
+            done = self._line_free_at = start + 8 * count / self.bits_per_second
+        time.sleep(max(0, done + self.latency - time.monotonic()))
+
+    def random_fault(self):
+        rates = self.fault_rates
+        return random.choices([*rates, None], [*rates.values(), 1 - sum(rates.values())])[0]
 
     def add_slide(self, name, content):
         file_id, md5 = f"{len(self.slides):08}", hashlib.md5(content).hexdigest()
@@ -67,6 +89,11 @@ class Services(LoopbackServer):
 
     def add_real_tables(self, data):
         """The real patients and slide names, and the counts of 115 of them in RSEM's stead."""
+        self.add_real_patients(data)
+        self.add_archive(real_expression(data).add_suffix("-01"))
+        self.slides += real_manifest(data).to_dict("records")
+
+    def add_real_patients(self, data):
         tcga = data / "tcga"
         self.add_study(
             STUDY,
@@ -83,12 +110,16 @@ class Services(LoopbackServer):
             .rename(columns=RECEPTOR_NAMES)
             .assign(OS_MONTHS="1", OS_STATUS="1:DECEASED"),
         )
-        counts = pd.read_csv(tcga / "counts_115_patients.tsv.gz", sep="\t", index_col=0)
-        self.add_archive((counts * 1e6 / counts.sum()).add_suffix("-01"))
-        manifest = pd.read_csv(data / "gdc" / "brca_slides_manifest.tsv", sep="\t")
-        self.slides += manifest.set_axis(
-            ["file_id", "file_name", "md5sum", "file_size"], axis=1
-        ).to_dict("records")
+
+
+def real_expression(data):
+    counts = pd.read_csv(data / "tcga" / "counts_115_patients.tsv.gz", sep="\t", index_col=0)
+    return counts * 1e6 / counts.sum()
+
+
+def real_manifest(data):
+    manifest = pd.read_csv(data / "gdc" / "brca_slides_manifest.tsv", sep="\t")
+    return manifest.set_axis(["file_id", "file_name", "md5sum", "file_size"], axis=1)
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -99,15 +130,31 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
     def do_HEAD(self):
-        self.reply(405, b"")
+        if not self.is_out():
+            self.reply(405, b"")
+
+    def is_out(self):
+        outage = self.server.outage
+        if outage == "silent":
+            self.server.closing.wait(120)
+        if outage in ("silent", "hang up"):
+            self.close_connection = True
+        elif outage == "sign-in":
+            self.reply(200, b"<html>Sign in</html>", {"Content-Type": "text/html"})
+        elif outage:
+            self.reply(*((200, b'{"data": [1]}') if outage == "odd" else (outage, b"")))
+        return outage
 
     def do_GET(self):
+        if self.is_out():
+            return
         parts, server = urlsplit(self.path), self.server
         query = dict(parse_qsl(parts.query))
         server.requests.append((parts.path, self.headers.get("Range")))
         fault = (server.faults.get(parts.path) or [None]).pop(0)
+        fault = fault or server.random_fault()
         if isinstance(fault, int):
-            self.reply(fault, b"", {"Retry-After": "0"})
+            self.reply(fault, b"", {"Retry-After": server.retry_after})
         elif parts.path in server.files:
             self.send_file(server.files[parts.path], fault)
         elif parts.path == "/files":
@@ -123,6 +170,8 @@ class Handler(BaseHTTPRequestHandler):
         elif study := re.fullmatch(r"/api/studies/(\w+)/clinical-data", parts.path):
             records = server.studies[study[1]] if query.get("clinicalDataType") == "PATIENT" else []
             size, page = int(query.get("pageSize", 10**7)), int(query.get("pageNumber", 0))
+            # Its pages have no unique order.
+            records = random.sample(records, len(records))
             self.send_json(records[page * size : (page + 1) * size], fault)
         else:
             self.reply(404, b"")
@@ -144,6 +193,13 @@ class Handler(BaseHTTPRequestHandler):
             self.reply(200, content, fault=fault)
 
     def reply(self, status, body, headers=None, fault=None):
+        server = self.server
+        with server.lock:
+            server.open_requests += 1
+            server.most_open = max(server.most_open, server.open_requests)
+        server.wait_for_line(len(body) if fault in (None, "corrupt") else len(body) // 2)
+        with server.lock:
+            server.open_requests -= 1
         self.send_response(status)
         for name, value in {"Content-Length": len(body), **(headers or {})}.items():
             self.send_header(name, value)
@@ -152,8 +208,7 @@ class Handler(BaseHTTPRequestHandler):
             body = body[:-9] + bytes([body[-9] ^ 1]) + body[-8:]
         elif fault:
             body, self.close_connection = body[: len(body) // 2], True
-        self.server.bytes_sent += len(body)
         with suppress(ConnectionError):
-            self.wfile.write(body)
+            self.wfile.write(body * (self.command != "HEAD"))
         if fault == "stall":
             self.server.closing.wait(120)
