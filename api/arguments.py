@@ -54,7 +54,8 @@ def checked(function: Callable[Parameters, Returned]) -> Callable[Parameters, Re
         try:
             return function(*bound.args, **bound.kwargs)
         except UserError as error:
-            error.args = (_in_python_terms(str(error), signature),)
+            error.args = (_in_python_terms(error.with_option, signature),)
+            error.option = ""
             raise
         except OSError as error:
             raise UserError(describe_os_error(error)) from error

@@ -10,8 +10,9 @@ from erlens.api.result import Result
 from erlens.core.reports.training_figures import evaluation_figures
 from erlens.core.training.evaluation import Evaluation
 from erlens.core.training.runs import Outcome
-from erlens.core.training.summaries import result_lines
+from erlens.core.training.summaries import result_lines, validation_lines
 from erlens.models.errors import UserError
+from erlens.models.evidence import Verdict
 
 
 class HeldOut(Result, Evaluation):
@@ -58,7 +59,15 @@ class Training(TrainedModel):
 
 class Validation(HeldOut):
     model: str
+    cohort: str
+    # What this test shows alone.
+    verdict: Verdict
+    # How many of its patients were added to the model's evidence, and a sentence on why.
+    counted: int
+    pooling: str
+    # The model's level, and the patients behind it, from all of its tests.
     evidence: str
+    pooled_patients: int
     synthetic: bool
     # File, to the reason.
     skipped: dict[str, str]
@@ -66,4 +75,4 @@ class Validation(HeldOut):
     trained_on: int
 
     def _lines(self) -> list[str]:
-        return result_lines([self.model_dump()], self.skipped)
+        return validation_lines(self.model_dump())

@@ -108,6 +108,7 @@ def validate(
 ) -> Validation:
     """Tests a frozen image model on new patients. A large enough test goes on the model's card.
 
+    `.verdict` is this test's alone, and `.evidence` the model's level from all of its tests.
     `skip_trained` leaves out patients that it learnt from. `tiles` are read from each slide (0 for
     all), and `mpp` is for slides that state no scale.
     """

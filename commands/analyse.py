@@ -45,8 +45,8 @@ def analyse(
     results, errors, lines = [], [], []
     for item, result in zip(batch, outcomes, strict=True):
         if isinstance(result, UserError):
-            errors.append({"slide": item.name, "error": str(result)})
-            print(f"erlens: {result}", file=sys.stderr)
+            errors.append({"slide": item.name, "error": result.with_option})
+            print(f"erlens: {result.with_option}", file=sys.stderr)
             continue
         results.append(result.model_dump(mode="json") | {"folder": str(item.folder)})
         lines.append(f"{result.summary} See {item.folder}")

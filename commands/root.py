@@ -18,6 +18,7 @@ from erlens.commands import (
     model,
     molecular,
     risk,
+    runs,
     starters,
     training,
 )
@@ -38,6 +39,7 @@ app.command()(doctor.doctor)
 app.add_typer(case.app, name="case")
 app.add_typer(cohort.app, name="cohort")
 app.add_typer(model.app, name="model")
+app.add_typer(runs.app, name="run")
 app.add_typer(starters.app, name="starters")
 
 
@@ -95,7 +97,7 @@ def run(arguments: Sequence[str]) -> int:
     try:
         return app(arguments, "erlens", standalone_mode=False) or 0
     except UserError as error:
-        message = str(error)
+        message = error.with_option
     except typer.TyperException as error:
         message = f"{error.format_message()} Add --help for the options."
     except OSError as error:

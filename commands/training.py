@@ -92,7 +92,7 @@ def validate(
 ) -> None:
     """Test a frozen image model on new patients."""
     from erlens.core.training.launching import absolute_path
-    from erlens.core.training.summaries import result_lines
+    from erlens.core.training.summaries import validation_lines
     from erlens.core.training.validation import validate_job
     from erlens.core.workspace import Workspace
 
@@ -108,4 +108,4 @@ def validate(
         mpp,
         scheduler,
     )
-    emit(as_json, result, result_lines([result], result["skipped"]))
+    emit(as_json, result, validation_lines(result))

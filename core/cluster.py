@@ -50,7 +50,7 @@ def _on_cluster(
     try:
         from distributed import Client, KilledWorker
     except ImportError as error:
-        raise UserError("--scheduler needs Dask. Install it: pip install distributed") from error
+        raise UserError("A cluster needs Dask. Install it: pip install distributed") from error
 
     try:
         client = Client(scheduler, timeout=_CONNECT_SECONDS)

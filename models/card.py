@@ -8,10 +8,10 @@ from pydantic import BaseModel, Field, StringConstraints, computed_field, model_
 
 from erlens.models.encoder import FEATURE_FILES, EncoderSpec
 from erlens.models.errors import UserError
+from erlens.models.evidence import Evidence, HeldOutTest, Measurement, evidence_level
 from erlens.models.roster import Roster
 
-FORMAT_VERSION = 2
-MIN_PATIENTS = 30
+FORMAT_VERSION = 3
 # No call is made where the calibrated probability lies in here.
 INDETERMINATE = (0.35, 0.65)
 INDETERMINATE_CALL = "indeterminate"
@@ -28,7 +28,6 @@ TASK_TITLES: dict[Task, str] = {
 # Fields of tumour; of all tissue, as feature files hold; or squares of the whole slide.
 Pooled = Literal["tumour", "tissue", "squares"]
 
-Evidence = Literal["failed", "map-only", "patient"]
 EVIDENCE_MEANINGS: dict[Evidence, str] = {
     "failed": "Did not beat chance on held-out data, so it cannot be used.",
     "map-only": "Beats chance on held-out regions. Not shown to work for patients.",
@@ -44,26 +43,8 @@ _IDENTITY = (
 # Names become file names.
 _NAME = r"^[a-z0-9][a-z0-9_-]{0,63}$"
 ModelName = Annotated[str, StringConstraints(pattern=_NAME)]
-
-
-class Measurement(BaseModel, frozen=True):
-    """One figure measured on data that the model did not learn from."""
-
-    what: str
-    metric: str
-    value: float
-    n: int
-    unit: str
-    interval: tuple[float, float] | None = None
-    # Set on the figures that decide the evidence level: what a useless model would reach.
-    chance: float | None = None
-    in_population_of_use: bool = False
-
-    @property
-    def beats_chance(self) -> bool:
-        if self.chance is None or self.interval is None:
-            return False
-        return self.interval[0] > self.chance
+# How a validation's first measurement began, up to version 2.
+_VALIDATION_HEADLINE = re.compile(r"On (.+?)\. (?:ER-positive patients|Patients)[:,] ")
 
 
 class Calibration(BaseModel, frozen=True):
@@ -122,15 +103,27 @@ class ModelCard(BaseModel, frozen=True):
     population: str
     credit: str
     licence: str
+    # Measured in training, and on whom.
     performance: tuple[Measurement, ...]
+    held_out: Roster | None = None
+    # Oldest first. Each is of patients that no earlier test had.
+    validations: tuple[HeldOutTest, ...] = ()
     limits: tuple[str, ...] = ()
 
     @model_validator(mode="before")
     @classmethod
-    def _from_version_1(cls, fields: Any) -> Any:
-        """It called the encoder its trunk, and named attention only in the method's sentence."""
-        if not isinstance(fields, dict) or "trunk" not in fields:
+    def _from_earlier_versions(cls, fields: Any) -> Any:
+        if not isinstance(fields, dict):
             return fields
+        if "trunk" in fields:
+            fields = cls._from_version_1(fields)
+        if "validations" not in fields and "performance" in fields:
+            fields = cls._from_version_2(fields)
+        return fields | {"format_version": FORMAT_VERSION}
+
+    @staticmethod
+    def _from_version_1(fields: dict[str, Any]) -> dict[str, Any]:
+        """It called the encoder its trunk, and named attention only in the method's sentence."""
         encoder = EncoderSpec.model_validate(fields["trunk"])
         from_files = encoder.architecture == FEATURE_FILES
         attends = any("attention head" in limit for limit in fields.get("limits", ()))
@@ -138,16 +131,54 @@ class ModelCard(BaseModel, frozen=True):
             over="squares" if encoder.whole_slide else "tissue" if from_files else "tumour",
             weights="attention" if attends else "area",
         )
-        return fields | {"format_version": FORMAT_VERSION, "encoder": encoder, "pooling": pooling}
+        return fields | {"encoder": encoder, "pooling": pooling}
+
+    @staticmethod
+    def _from_version_2(fields: dict[str, Any]) -> dict[str, Any]:
+        """It added each validation's measurements to `performance`, under its cohort's name."""
+        listed = [Measurement.model_validate(m) for m in fields["performance"]]
+        cohorts = {found[1] for m in listed if (found := _VALIDATION_HEADLINE.match(m.what))}
+        tests: list[tuple[str, list[Measurement]]] = [("", [])]
+        for m in listed:
+            named = (name for name in cohorts if m.what.startswith(_on(name)))
+            cohort = max(named, key=len, default="")
+            own = m.model_copy(update={"what": m.what.removeprefix(_on(cohort))})
+            current, so_far = tests[-1]
+            if cohort and (cohort != current or any(own.what == other.what for other in so_far)):
+                tests.append((cohort, []))
+            tests[-1 if cohort else 0][1].append(own)
+        return fields | {
+            "performance": tests[0][1],
+            "validations": [{"cohort": name, "measurements": own} for name, own in tests[1:]],
+        }
 
     def identity(self) -> dict[str, Any]:
         """What a stored result's copy of the card must agree on, laid out as in version 1."""
-        fields = {"format_version": 1, "trunk": self.encoder.identity()}
+        fields = {
+            "format_version": 1,
+            "trunk": self.encoder.identity(),
+            "performance": self.measurements,
+        }
         return {name: fields.get(name) or getattr(self, name) for name in _IDENTITY}
 
     @property
     def title(self) -> str:
         return self.target if self.task == "other" else TASK_TITLES[self.task]
+
+    @property
+    def tests(self) -> list[HeldOutTest]:
+        training = HeldOutTest(cohort="", patients=self.held_out, measurements=self.performance)
+        return [training, *self.validations]
+
+    @property
+    def measurements(self) -> tuple[Measurement, ...]:
+        """Those of training, then those of each validation under its cohort's name."""
+        later = (
+            m.model_copy(update={"what": _on(test.cohort) + m.what})
+            for test in self.validations
+            for m in test.measurements
+        )
+        return (*self.performance, *later)
 
     def call(self, score: float) -> str:
         probability = self.calibration.probability(score) if self.calibration else 0.5
@@ -165,18 +196,11 @@ class ModelCard(BaseModel, frozen=True):
     @property
     def evidence(self) -> Evidence:
         """Derived from the measurements on every load, so a typed level has no effect."""
-        decisive = [m for m in self.performance if m.chance is not None]
-        regions = [m for m in decisive if m.unit != "patients"]
-        patients = [
-            m
-            for m in decisive
-            if m.unit == "patients" and m.in_population_of_use and m.n >= MIN_PATIENTS
-        ]
-        if patients and all(m.beats_chance for m in patients):
-            return "patient"
-        if regions and all(m.beats_chance for m in regions):
-            return "map-only"
-        return "failed"
+        return evidence_level(self.tests)
+
+
+def _on(cohort: str) -> str:
+    return f"On {cohort}. "
 
 
 def model_name(typed: str) -> str:

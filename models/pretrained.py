@@ -59,7 +59,8 @@ def fetch_encoder(spec: EncoderSpec, weights: Path | None, report: hub.Report) -
     if _sha256(path) != source.sha256:
         raise UserError(
             f"{path.name} is not the file of {source.repository} that this model learnt from. "
-            "Get that file from its maker, and import the model with --weights."
+            "Get that file from its maker, and give it to erlens model import.",
+            "--weights",
         )
     return Encoder(spec, _loaded(spec, path, _read(path, spec.title)).weights())
 

@@ -1,4 +1,4 @@
-"""Who a model learnt from, kept so that validation can refuse them without naming them."""
+"""Who a model learnt from or was tested on, kept so as to know them again without naming them."""
 
 import hashlib
 import secrets
@@ -20,6 +20,10 @@ class Roster(BaseModel, frozen=True):
     def includes(self, patients: Iterable[str]) -> list[bool]:
         known = set(self.hashes.split())
         return [_hash(self.salt, patient) in known for patient in patients]
+
+    def includes_any(self, marks: Iterable[str]) -> bool:
+        # Hashes are of one length and hold no space, so a match is always a whole one.
+        return any(_hash(self.salt, mark) in self.hashes for mark in marks)
 
 
 def _hash(salt: str, patient: str) -> str:

@@ -41,7 +41,9 @@ def import_tables(
     if not files:
         raise UserError("Give the cohort's name, and then at least one file.")
     if remarks_file and remarks_file.resolve() in [file.expanduser().resolve() for file in files]:
-        raise UserError("--left-out would overwrite a table to be imported. Name another file.")
+        raise UserError(
+            "The list of what is left out would overwrite a table. Name another file.", "--left-out"
+        )
     tables = read_files([(file.name, read_bytes(file), sheet) for file in files])
     parts = read_parts(tables, Choices(corrections_by_name(tables, columns), answers))
     cohort = join(name, parts, her2)

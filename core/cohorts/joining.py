@@ -63,8 +63,8 @@ def join(name: str, parts: Sequence[PatientTable], her2: Her2Rule = "ish") -> Co
     for question in open_questions(parts):
         options = ",".join(question.options) if question.several else "|".join(question.options)
         raise UserError(
-            f"{question.table}: {question.text} Say with --answer "
-            f"'{question.about}=...' ({options})."
+            f"{question.table}: {question.text} Say which ({options}).",
+            f"--answer '{question.about}=...'",
         )
     for part in parts:
         if len(parts) > 1 and "patient" not in part.matched:

@@ -11,6 +11,7 @@ from erlens.core.cohorts import vocabulary
 from erlens.core.cohorts.cohort import Remark
 from erlens.core.cohorts.columns import ColumnReader
 from erlens.core.cohorts.fields import FIELD_TITLES, UNNAMED, match_columns
+from erlens.core.cohorts.slide_names import SEPARATOR, slide_column, slide_columns
 from erlens.core.cohorts.tables import Table
 from erlens.core.cohorts.values import DAYS_PER_MONTH, by_value, is_missing
 from erlens.core.cohorts.vocabulary import ENDPOINTS
@@ -58,7 +59,8 @@ def read_patients(
     values = _clinical_values(reader, matched)
     # Dates are not kept: they identify people, and their use is the follow-up time.
     used = {column for field, column in matched.items() if _was_used(field, values)}
-    for column in table.cells.columns.difference(list(used), sort=False):
+    slides = slide_columns(table.cells.columns.difference(list(used - {matched.get("patient")})))
+    for column in table.cells.columns.difference([*used, *slides], sort=False):
         taken = column in (*CLINICAL_COLUMNS, "patient")
         if (other := reader.other(column)).notna().any():
             values[f"{column} (as given)" if taken else column] = other
@@ -66,6 +68,9 @@ def read_patients(
     names = table.cells[matched["patient"]] if "patient" in matched else "Row " + lines.astype(str)
     patients = pd.DataFrame({"patient": names.map(patient_name), **values})
     keys = names.map(patient_key)
+    for column in slides:
+        if reader.present(column):
+            patients[column] = keys.map(_slides_by_patient(table.cells[column], names, keys))
     reasons = _reasons_to_leave_out(patients, names, keys)
     left_out = [
         Remark(file=table.name, line=line, value=names[line], reason=reason)
@@ -83,6 +88,12 @@ def read_patients(
     )
 
 
+def _slides_by_patient(slides: pd.Series, names: pd.Series, keys: pd.Series) -> pd.Series:
+    """A table may have a row for each slide, and only one row of a patient is kept."""
+    listed = slides[~by_value(slides, is_missing).astype(bool) & names.map(is_primary_tumour)]
+    return listed.groupby(keys).agg(lambda own: SEPARATOR.join(dict.fromkeys(own)))
+
+
 def _matched(reader: ColumnReader, corrections: Mapping[str, str]) -> dict[str, str]:
     cells = reader.table.cells
     filled = [column for column in cells if reader.present(column)]
@@ -90,6 +101,8 @@ def _matched(reader: ColumnReader, corrections: Mapping[str, str]) -> dict[str, 
     first = cells.columns[0]
     if "patient" not in found and TCGA_BARCODE.match(cells[first].iloc[0]):
         found["patient"] = first
+    if "patient" not in found and (slide := slide_column(filled)) and cells[slide].is_unique:
+        found["patient"] = slide
     matched = {field: column for field, column in (found | dict(corrections)).items() if column}
     time, event = (matched.pop(f"{UNNAMED}_{part}", None) for part in ("time", "event"))
 

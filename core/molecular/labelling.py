@@ -60,7 +60,9 @@ def score_file(
 ) -> tuple[dict[str, Any], pd.DataFrame]:
     """What was done, and the scores by sample. Files are named by their paths."""
     if out and Path(out).resolve() == Path(expression).expanduser().resolve():
-        raise UserError("--out would overwrite the expression table. Name another file.")
+        raise UserError(
+            "The scores would overwrite the expression table. Name another file.", "--out"
+        )
     signatures = [eeres(), emt()]
     for path in map(Path, gene_sets):
         signatures += read_signatures(path.name, read_bytes(path))

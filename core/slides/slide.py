@@ -66,7 +66,8 @@ class Slide:
         if self.mpp is None:
             raise UserError(
                 f"{self.name} does not state a believable scale. Give its microns per pixel "
-                "with --mpp: about 0.25 for 40x and 0.5 for 20x."
+                "(about 0.25 for 40x and 0.5 for 20x).",
+                "--mpp",
             )
         return self.mpp
 

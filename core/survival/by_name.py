@@ -15,7 +15,7 @@ def compare_named(
     sample: Sample, endpoint: str, by: str | None, split: str | None, limit: float | None
 ) -> Comparison:
     if split and not by:
-        raise UserError("A split needs a column to divide. Name it with --by.")
+        raise UserError("A split needs a column to divide. Name it.", "--by")
     column = sample.cohort.column(by) if by else None
     return compare_by(
         sample, endpoint.lower(), column, parse_split(split) if split else None, limit

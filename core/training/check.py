@@ -16,10 +16,11 @@ from erlens.core.training.runs import Request, find_run
 from erlens.core.training.splits import Folds, split
 from erlens.core.training.tumour_labels import tumour_inputs
 from erlens.core.workspace import Workspace
-from erlens.models.card import MIN_PATIENTS, model_name
+from erlens.models.card import TASK_TITLES, Task, model_name
 from erlens.models.catalogue import find_entry
 from erlens.models.encoder import STARTER_ENCODER, TILE_MICRONS, EncoderChoice
 from erlens.models.errors import UserError
+from erlens.models.evidence import MIN_PATIENTS
 
 # Rough costs on two CPU cores, for a 512-pixel tile.
 _READ_SECONDS, _ENCODE_SECONDS, _TRAIN_SECONDS = 0.015, 0.05, 0.2
@@ -85,6 +86,7 @@ class Check:
                 f"{counts.get(side, 0):,} {kind}" for side, kind in enumerate(target.classes)
             )
             lines.append(f"{name} learns {target.column} ({balance}). Split: {folds.description}.")
+            lines.append(_task_line(name, target.task))
             tested = self.data.patients.loc[folds.fold.index, "in_population"][
                 folds.fold >= 0
             ].sum()
@@ -118,6 +120,15 @@ class Check:
         duration = f"{max(minutes, 1):.0f} min" if minutes < 120 else f"{minutes / 60:,.0f} hours"
         local = f"{duration} on two CPU cores, and {max(disk, 1):,.0f} MB of disk"
         return f"A rough guess for large slides: {local}.{network}"
+
+
+def _task_line(name: str, task: Task) -> str:
+    role = (
+        "it gets a layer of its own. If it measures Mes/Epi or ER activity, choose that task"
+        if task == "other"
+        else "it can take the place of the active model of that task"
+    )
+    return f"The task of {name} is {TASK_TITLES[task]}: {role}."
 
 
 def _encoding_seconds(encoder: str) -> float:

@@ -1,7 +1,7 @@
 """Slides or feature files, matched to labelled patients."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,18 +13,19 @@ from erlens.core.cohorts.classes import EPI, INTERMEDIATE, MES
 from erlens.core.cohorts.cohort import Cohort, RemoteFile
 from erlens.core.cohorts.joining import Choices, join, read_parts
 from erlens.core.cohorts.library import open_cohort
-from erlens.core.cohorts.patients import OUTCOME_COLUMNS
+from erlens.core.cohorts.patients import OUTCOME_COLUMNS, PatientTable
 from erlens.core.cohorts.selection import is_numeric, levels
-from erlens.core.cohorts.slide_names import file_key, slide_column
+from erlens.core.cohorts.slide_names import file_key, slide_column, slide_columns, slide_owners
 from erlens.core.cohorts.tables import read_bytes, read_files
 from erlens.core.cohorts.values import is_missing, plain
 from erlens.core.cohorts.vocabulary import POSITIVE
 from erlens.core.patient_ids import is_primary_tumour, owner_of, patient_key, source_site
-from erlens.core.slides.formats import find_slides
+from erlens.core.slides.formats import find_slides, fingerprint
 from erlens.core.store.feature_files import FEATURE_SUFFIXES
 from erlens.core.workspace import Workspace
 from erlens.models.card import Task
 from erlens.models.errors import UserError
+from erlens.models.roster import Roster
 
 _SITE_COLUMN = re.compile(r"site|hospital|cent(re|er)|institution")
 
@@ -66,6 +67,16 @@ class Dataset:
     def with_outcomes(self, by_patient: pd.DataFrame) -> pd.DataFrame:
         return by_patient.join(self.patients[self.patients.columns.intersection(OUTCOME_COLUMNS)])
 
+    def marks(self, files: Iterable[str]) -> dict[str, list[str]]:
+        """What these files' patients are known again by: their key, and their files' content."""
+        wanted = set(files)
+        marks: dict[str, list[str]] = {}
+        for item in (item for item in self.inputs if item.name in wanted):
+            source = item.source
+            content = fingerprint(source) if isinstance(source, Path) else source.md5 or source.url
+            marks.setdefault(item.patient, [item.patient]).append(content)
+        return marks
+
     def target(self, name: str, task: Task | None = None, usual: Task | None = None) -> Target:
         """With no `task`, the column's name decides, and failing that the recipe's `usual`."""
         column = self.renamed.get(plain(name)) or self.cohort.column(name)
@@ -90,6 +101,10 @@ class Dataset:
         return Target(column, task, (EPI, MES), values, label)
 
 
+def roster_of(marks: Mapping[str, Sequence[str]]) -> Roster:
+    return Roster.of(mark for own in marks.values() for mark in own)
+
+
 def load_dataset(
     workspace: Workspace,
     inputs: str | None,
@@ -99,12 +114,15 @@ def load_dataset(
 ) -> Dataset:
     """Labels are a table or a cohort. With no folder, the cohort's listed slides are used."""
     if bool(labels) == bool(cohort):
-        raise UserError("Give the labels as either a table (--labels) or a cohort (--cohort).")
-    known, owners, renamed = (
-        _from_table(Path(labels), answers or {})
+        raise UserError(
+            "The labels are either a table or a cohort. Give one.", "--labels or --cohort"
+        )
+    known, renamed = (
+        labels_cohort(Path(labels), read_labels(Path(labels), answers or {}))
         if labels
-        else (open_cohort(workspace, cohort or ""), {}, {})
+        else (open_cohort(workspace, cohort or ""), {})
     )
+    owners = slide_owners(known.patients)
     patients = known.patients.set_index(known.patients["patient"].map(patient_key).rename(None))
     named = next((c for c in patients if _SITE_COLUMN.fullmatch(plain(c))), None)
     sites = patients[named].astype(object) if named else patients["patient"].map(source_site)
@@ -117,7 +135,7 @@ def load_dataset(
         find_inputs(Path(inputs)) if inputs else known.about.slides
     )
     if not sources:
-        raise UserError("There are no slides or feature files to learn from. Name their folder.")
+        raise UserError("There are no slides or feature files to read. Name their folder.")
     matched, unmatched = [], []
     for source in sources:
         stem = Path(source.name).stem
@@ -127,10 +145,14 @@ def load_dataset(
         else:
             unmatched.append(source.name)
     if not matched:
+        remedy = (
+            f"correct the labels' '{listed}' column, which gives none of them a patient"
+            if (listed := slide_column(known.patients))
+            else "add a 'slide' column to the labels"
+        )
         raise UserError(
             f"No file (such as {unmatched[0]}) matches a patient (such as "
-            f"{patients['patient'].iloc[0]}). "
-            "Start each file's name with its patient, or add a 'slide' column to the labels."
+            f"{patients['patient'].iloc[0]}). Start each file's name with its patient, or {remedy}."
         )
     return Dataset(known, patients, matched, unmatched, renamed)
 
@@ -148,25 +170,25 @@ def find_inputs(folder: Path) -> list[Path]:
     return slides or features
 
 
-def _from_table(
-    path: Path, answers: Mapping[str, Sequence[str]]
-) -> tuple[Cohort, dict[str, str], dict[str, str]]:
+def read_labels(path: Path, answers: Mapping[str, Sequence[str]]) -> list[PatientTable]:
+    """With the questions that reading it raises."""
     tables = read_files([(path.name, read_bytes(path), "")])
-    (part, *_) = parts = read_parts(tables, Choices(answers=answers))
-    cells = tables[0].cells
-    slide = slide_column(cells)
-    if "patient" not in part.matched:
-        if slide is None:
-            raise UserError(f"{path.name} has no patient column. Give one the heading 'patient'.")
-        (part, *_) = parts = read_parts(
-            tables, Choices({tables[0].name: {"patient": slide}}, answers)
-        )
+    parts = read_parts(tables, Choices(answers=answers))
+    if "patient" in parts[0].matched:
+        return parts
+    if (slide := slide_column(tables[0].cells)) is None:
+        raise UserError(f"{path.name} has no patient column. Give one the heading 'patient'.")
+    return read_parts(tables, Choices({tables[0].name: {"patient": slide}}, answers))
+
+
+def labels_cohort(path: Path, parts: Sequence[PatientTable]) -> tuple[Cohort, dict[str, str]]:
+    """Also the table's own headings, to the fields that they became."""
+    part, cohort = parts[0], join(path.stem, parts)
+    cells = part.reader.table.cells
     keys = cells[part.matched["patient"]].map(patient_key)
-    owners = dict(zip(cells[slide].map(file_key), keys, strict=True)) if slide else {}
-    cohort = join(path.stem, parts)
     # A patient has one label. Where their rows differ in a column, it is unknown.
     own = cells.columns.intersection(cohort.patients.columns).difference(
-        list(part.matched.values())
+        [*part.matched.values(), *slide_columns(cells)]
     )
     differing = cells[own].map(plain).mask(lambda c: c.map(is_missing)).groupby(keys).nunique() > 1
     cohort.patients[own] = cohort.patients[own].mask(
@@ -175,7 +197,7 @@ def _from_table(
     renamed = {
         plain(column): field for field, column in part.matched.items() if field in cohort.patients
     }
-    return cohort, owners, renamed
+    return cohort, renamed
 
 
 def _task_of(column: str) -> Task | None:

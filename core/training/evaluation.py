@@ -17,8 +17,9 @@ from erlens.core.training.bags import Bag
 from erlens.core.training.clinical_baseline import out_of_fold, paper_columns
 from erlens.core.training.dataset import Dataset, Target
 from erlens.core.training.metrics import auc, correlation, correlation_within, with_interval
-from erlens.models.card import INDETERMINATE, Calibration, Measurement, Pooling
+from erlens.models.card import INDETERMINATE, Calibration, Pooling
 from erlens.models.errors import UserError
+from erlens.models.evidence import WITHIN_SITE, Measurement
 from erlens.models.registry import Head
 
 _MIN_MEASURED = 6
@@ -177,7 +178,7 @@ def evaluate(
         headline,
         linear,
         measure(
-            f"{who}, within each site",
+            f"{who}, {WITHIN_SITE}",
             "r",
             correlation_within,
             used,
@@ -192,7 +193,7 @@ def evaluate(
             measure("Tiles", "AUC", auc, tiles[tiles["in_population"]], pair, "tiles"),
             measure("Tiles of all patients", "r", correlation, tiles, trend, "tiles", 0),
             measure(
-                "Tiles of all patients, within each site",
+                f"Tiles of all patients, {WITHIN_SITE}",
                 "r",
                 correlation_within,
                 tiles,

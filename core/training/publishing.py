@@ -14,6 +14,7 @@ from erlens.core.survival.risk_fitting import RELAPSE_ENDPOINTS, fit_risk_model
 from erlens.core.survival.risk_model import save_risk_model
 from erlens.core.training import runs
 from erlens.core.training.check import Check
+from erlens.core.training.dataset import roster_of
 from erlens.core.training.evaluation import Evaluation, Scored, evaluate
 from erlens.core.training.splits import Folds
 from erlens.core.workspace import Workspace
@@ -57,6 +58,7 @@ def publish(workspace: Workspace, checked: Check, name: str, learnt: Learnt) -> 
         population=f"The column {target.column}, and {source}.",
         summary=f"Learnt {target.column} from {source}.",
         credit=f"Data: {about.source}.",
+        held_out=roster_of(data.marks(slide.bag.name for slide in learnt.held_out)),
     )
     model = Model(card, learnt.encoder, learnt.head)
     save_model(model, workspace.models)

@@ -2,17 +2,23 @@
 
 import json
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
+from erlens.core import jobs
+from erlens.core.store.models import library
 from erlens.core.training.evaluation import Evaluation
 from erlens.core.training.recipes import Settings, settings_for
 from erlens.core.workspace import FORMAT_VERSION, Workspace
-from erlens.models.card import Evidence, ModelName, Task
+from erlens.models.card import ModelCard, ModelName, Task
 from erlens.models.errors import UserError
+from erlens.models.evidence import Evidence
 from erlens.models.storage import read_document, replacing, write_atomically
 
 
@@ -35,6 +41,7 @@ class Request(BaseModel):
 
 class Outcome(Evaluation):
     model: str
+    # When the run finished. Later tests can change it: see `current_level`.
     evidence: Evidence
     split: str
     synthetic: bool
@@ -80,6 +87,61 @@ def begin(workspace: Workspace, request: Request) -> Run:
         shutil.rmtree(run_folder(workspace, request.name))
     save_run(workspace, run := Run(request=request))
     return run
+
+
+def current_card(workspace: Workspace, outcome: Outcome) -> ModelCard | None:
+    """None where the model has been deleted, even if another has taken its name."""
+    model = library(workspace).get(outcome.model)
+    return model.card if model and list(model.card.performance) == outcome.measurements else None
+
+
+def current_level(workspace: Workspace, outcome: Outcome) -> str:
+    card = current_card(workspace, outcome)
+    return card.evidence if card else "model deleted"
+
+
+@contextmanager
+def training_lock(workspace: Workspace, name: str) -> Iterator[None]:
+    """Held by whichever process trains the run, or changes it."""
+    lock = FileLock(workspace.runs / f".{name}.lock")
+    try:
+        lock.acquire(timeout=0)
+    except Timeout as error:
+        raise _being_trained(name) from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def while_idle(workspace: Workspace, name: str) -> Iterator[None]:
+    """Refuses a run that is queued or being trained, by a page or by a command."""
+    with workspace.lock():
+        if (job := jobs.find(workspace, job_key(name))) and job.active:
+            raise _being_trained(name)
+        with training_lock(workspace, name):
+            yield
+
+
+def _being_trained(name: str) -> UserError:
+    return UserError(f"'{name}' is being trained already. Wait for it, or cancel it.")
+
+
+def run_names(workspace: Workspace) -> list[str]:
+    return sorted(path.parent.name for path in workspace.runs.glob("*/run.json"))
+
+
+def delete_run(workspace: Workspace, name: str) -> None:
+    """Its models stay, and so do the scores that it added to a cohort."""
+    if name not in (names := run_names(workspace)):
+        known = f"Choose from: {', '.join(names)}." if names else "Nothing has been trained."
+        raise UserError(f"There is no run '{name}'. {known}")
+    with while_idle(workspace, name):
+        # First, as a folder without it is no run, however much of the rest is left.
+        (run_folder(workspace, name) / "run.json").unlink()
+        shutil.rmtree(run_folder(workspace, name))
+        jobs.forget(workspace, job_key(name))
 
 
 def losses(workspace: Workspace, name: str) -> list[float]:

@@ -4,17 +4,33 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from erlens.core.reports.wording import measurement_text
-from erlens.models.card import Measurement
+from erlens.models.evidence import VERDICT_MEANINGS, Measurement
 
 
 def result_lines(outcomes: Iterable[Mapping[str, Any]], skipped: Mapping[str, str]) -> list[str]:
-    lines = [line for outcome in outcomes for line in _outcome_lines(outcome)]
-    return lines + [f"Skipped {name}: {reason}" for name, reason in skipped.items()]
+    lines = [line for each in outcomes for line in _test_lines(each, each["evidence"])]
+    return lines + _skipped_lines(skipped)
 
 
-def _outcome_lines(outcome: Mapping[str, Any]) -> list[str]:
+def validation_lines(result: Mapping[str, Any]) -> list[str]:
+    heading, *figures = _test_lines(result, result["verdict"])
+    return [
+        f"This test of {heading}",
+        f"  {VERDICT_MEANINGS[result['verdict']]}",
+        *figures,
+        *_skipped_lines(result["skipped"]),
+        result["pooling"],
+        f"The model's evidence level, from all of its tests: {result['evidence']}",
+    ]
+
+
+def _test_lines(outcome: Mapping[str, Any], finding: str) -> list[str]:
     measured = [Measurement(**fields) for fields in outcome["measurements"]]
     name = outcome["model"] + " (synthetic)" * outcome["synthetic"]
-    lines = [f"{name}: {outcome['evidence']}, tested on {outcome['n_patients']} patients"]
+    lines = [f"{name}: {finding}, tested on {outcome['n_patients']} patients"]
     lines += [f"  {m.what}: {measurement_text(m)}, {m.n} {m.unit}" for m in measured]
     return lines + [f"  {note}" for note in outcome["notes"]]
+
+
+def _skipped_lines(skipped: Mapping[str, str]) -> list[str]:
+    return [f"Skipped {name}: {reason}" for name, reason in skipped.items()]

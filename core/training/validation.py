@@ -1,19 +1,21 @@
 """Tests a frozen image model on patients that it did not learn from."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from erlens.core.cohorts.values import plain
 from erlens.core.progress import Progress
 from erlens.core.store.models import find_model
 from erlens.core.training.bags import collect_bags
-from erlens.core.training.dataset import is_feature_file, load_dataset
+from erlens.core.training.dataset import Dataset, Target, is_feature_file, load_dataset, roster_of
 from erlens.core.training.encoder_choice import require_made_for, shared_origin
-from erlens.core.training.evaluation import Scored, evaluate
+from erlens.core.training.evaluation import Evaluation, Scored, evaluate
 from erlens.core.training.extraction import Extraction
 from erlens.core.training.recipes import Settings
 from erlens.core.workspace import Workspace
-from erlens.models.card import MIN_PATIENTS
 from erlens.models.errors import UserError
+from erlens.models.evidence import MIN_PATIENTS, HeldOutTest, pooled_tests, verdict_of
 from erlens.models.registry import Model, save_model
 
 
@@ -31,7 +33,7 @@ def validate_job(
     mpp: float = 0,
     scheduler: str | None = None,
 ) -> dict[str, Any]:
-    """A test on enough patients goes on the card, and counts toward the evidence level."""
+    """`verdict` is this test's alone. `evidence` is the model's level, from all of its tests."""
     model, data = (
         find_model(workspace, name),
         load_dataset(workspace, inputs, labels, cohort, answers),
@@ -43,11 +45,11 @@ def validate_job(
     labelled = [item for item in data.inputs if item.patient in truth.value.index]
     fresh = [item for item in labelled if not card.learnt_from(item.patient)]
     seen = len({item.patient for item in labelled} - {item.patient for item in fresh})
-    if seen and not (fresh and skip_trained):
-        remedy = "Leave them out with --skip-trained." if fresh else "Choose another cohort."
-        raise UserError(
-            f"'{name}' was trained on {seen} of these patients, who cannot test it. {remedy}"
-        )
+    refusal = f"'{name}' was trained on {seen} of these patients, who cannot test it."
+    if seen and not fresh:
+        raise UserError(f"{refusal} Choose other patients.")
+    if seen and not skip_trained:
+        raise UserError(f"{refusal} Leave them out.", "--skip-trained")
     if not fresh:
         raise UserError(f"No patient with a file has a value for '{truth.column}'.")
     if is_feature_file(fresh[0].name):
@@ -62,19 +64,17 @@ def validate_job(
         Scored.of(bag, bag.features(), model.head, card.pooling, card.calibration) for bag in bags
     ]
     evaluation, table = evaluate(scored, data, truth)
-    own = (workspace.models / f"{name}.json").exists()
-    same_question = card.synthetic == bags[0].synthetic and truth.column == card.target
-    if own and same_question and table["in_population"].sum() >= MIN_PATIENTS:
-        prefix = f"On {data.cohort.about.name}. "
-        added = [m.model_copy(update={"what": prefix + m.what}) for m in evaluation.measurements]
-        with workspace.lock():
-            # An earlier test is never replaced, or a bad one could be retried until it passed.
-            earlier = find_model(workspace, name).card.performance
-            card = card.model_copy(update={"performance": tuple(dict.fromkeys((*earlier, *added)))})
-            save_model(Model(card, model.encoder, model.head), workspace.models)
+    test = HeldOutTest(cohort=data.cohort.about.name, measurements=tuple(evaluation.measurements))
+    counted, pooling = _add_to_card(workspace, model, scored, data, truth, evaluation)
+    current = find_model(workspace, name).card
     summary = {
         "model": name,
-        "evidence": card.evidence,
+        "cohort": test.cohort,
+        "verdict": verdict_of(test, card.tests),
+        "counted": counted,
+        "pooling": pooling,
+        "evidence": current.evidence,
+        "pooled_patients": sum(each.size for each in pooled_tests(current.tests)),
         "synthetic": bags[0].synthetic,
         "skipped": skipped,
         "trained_on": seen,
@@ -89,3 +89,56 @@ def validate_job(
             .to_dict("records")
         }
     )
+
+
+def _add_to_card(
+    workspace: Workspace,
+    model: Model,
+    scored: Sequence[Scored],
+    data: Dataset,
+    truth: Target,
+    whole: Evaluation,
+) -> tuple[int, str]:
+    """Returns how many patients were added to the model's evidence, and a sentence on why."""
+    name = model.card.name
+    if not (workspace.models / f"{name}.json").exists():
+        return 0, "Not pooled: the card of a model that comes with ERLens does not change."
+    if model.card.synthetic != scored[0].bag.synthetic:
+        return 0, "Not pooled: synthetic slides say nothing of a real model."
+    if plain(truth.column) != plain(model.card.target):
+        return 0, f"Not pooled: the model learnt '{model.card.target}', not '{truth.column}'."
+    marks = data.marks(slide.bag.name for slide in scored)
+    # Held throughout, so that two tests at once cannot both count a patient.
+    with workspace.lock():
+        current = find_model(workspace, name)
+        if current.digest != model.digest:
+            raise UserError(f"'{name}' was replaced during the test. Validate it again.")
+        card = current.card
+        # A patient's first result stands, or a bad test could be retried until it passed.
+        rosters = [test.patients for test in card.tests if test.patients]
+        new = {p: own for p, own in marks.items() if not any(r.includes_any(own) for r in rosters)}
+        repeated = len(marks) - len(new)
+        known = f"{repeated:,} of these patients have tested it before, and count only once. "
+        size = int(data.patients.loc[list(new), "in_population"].sum())
+        if size < MIN_PATIENTS:
+            return 0, (
+                f"{known * bool(repeated)}Not pooled: that takes {MIN_PATIENTS} new patients, "
+                f"ER-positive where that is known, and there are {size}."
+            )
+        theirs = [slide for slide in scored if slide.bag.patient in new]
+        evaluation = evaluate(theirs, data, truth)[0] if repeated else whole
+        test = HeldOutTest(
+            cohort=data.cohort.about.name,
+            patients=roster_of(new),
+            measurements=tuple(evaluation.measurements),
+        )
+        if not any(m.interval for m in test.on_patients):
+            return 0, "Not pooled: the scores or the true values do not vary."
+        if any(earlier.may_include(test) for earlier in card.tests):
+            return 0, (
+                "Not pooled: the card has a test with this cohort's name, or with these very "
+                "figures, from a release that did not record its patients."
+            )
+        card = card.model_copy(update={"validations": (*card.validations, test)})
+        save_model(Model(card, model.encoder, model.head), workspace.models)
+    return size, f"{known * bool(repeated)}{size:,} patients were pooled with its other tests."

@@ -9,18 +9,38 @@ from erlens.core.training import runs
 from erlens.core.training.evaluation import Evaluation
 from erlens.core.training.train import train_job
 from erlens.core.workspace import Workspace
-from erlens.models.card import EVIDENCE_MEANINGS
+from erlens.models.errors import UserError
 from erlens.pages.widgets import job_panel
+from erlens.pages.widgets.choices import steady_selectbox
 from erlens.pages.widgets.downloads import csv_button, show_figure, show_table
-from erlens.pages.widgets.model_card import show_measurements
-from erlens.pages.widgets.text import literal, synthetic_badge
+from erlens.pages.widgets.model_card import evidence_text, show_measurements
+from erlens.pages.widgets.text import guarded, literal, synthetic_badge
 
 
 def start(workspace: Workspace, request: runs.Request) -> None:
-    runs.begin(workspace, request)
-    jobs.submit(
-        workspace, runs.job_key(request.name), train_job, "long", request=request.model_dump()
-    )
+    """A second click, or one in a tab that is out of date, finds nothing left to do."""
+    key = runs.job_key(request.name)
+    with workspace.lock():
+        run, job = runs.find_run(workspace, request.name), jobs.find(workspace, key)
+        if run and run.request == request and (run.outcomes or job and job.active):
+            return
+        with runs.while_idle(workspace, request.name):
+            runs.begin(workspace, request)
+        jobs.submit(workspace, key, train_job, "long", request=request.model_dump())
+
+
+def _resume(workspace: Workspace, name: str) -> None:
+    with workspace.lock():
+        if (run := runs.find_run(workspace, name)) is None:
+            raise UserError(f"The run '{name}' has been deleted.")
+        start(workspace, run.request)
+
+
+def _delete(workspace: Workspace, name: str) -> None:
+    with workspace.lock():
+        # The second click of two finds it gone.
+        if name in runs.run_names(workspace):
+            runs.delete_run(workspace, name)
 
 
 def show(workspace: Workspace) -> None:
@@ -33,7 +53,7 @@ def show(workspace: Workspace) -> None:
             o.model + " (synthetic)" * o.synthetic,
             run.request.recipe,
             o.target,
-            o.evidence,
+            runs.current_level(workspace, o),
             o.n_patients,
             o.auc,
             o.pearson_r,
@@ -49,14 +69,31 @@ def show(workspace: Workspace) -> None:
             ).fillna(""),
             "runs",
         )
-    run = known[st.selectbox("Run", known, key="run", width=300)]
-    if not run.outcomes:
-        job = job_panel.follow(workspace, runs.job_key(run.request.name))
-        if job and job.active:
-            _live_losses(workspace, run.request.name)
-        else:
-            st.button("Resume", type="primary", on_click=start, args=(workspace, run.request))
+    row = st.container(horizontal=True, vertical_alignment="bottom")
+    with row:
+        name = steady_selectbox("Run", list(known), "run", width=300)
+    run = known[name]
+    job = None if run.outcomes else job_panel.follow(workspace, runs.job_key(name))
+    if job and job.active:
+        _live_losses(workspace, name)
+        return
+    with row:
+        if not run.outcomes:
+            resume = guarded(_resume, workspace, name)
+            st.button("Resume", key=f"resume {name}", type="primary", on_click=resume)
+        _offer_deletion(workspace, name)
     show_outcomes(workspace, run)
+
+
+def _offer_deletion(workspace: Workspace, name: str) -> None:
+    """Keyed by the run, so that a second click cannot fall on the run that takes its place."""
+    with st.popover("Delete this run", icon=":material/delete:", key=f"deleting {name}"):
+        st.write(
+            f"Delete the run **{literal(name)}**, with its figures and held-out scores? "
+            "Its models stay. It cannot be undone."
+        )
+        delete = guarded(_delete, workspace, name)
+        st.button(f"Delete {literal(name)}", key=f"delete {name}", type="primary", on_click=delete)
 
 
 @st.fragment(run_every=3)
@@ -67,10 +104,12 @@ def _live_losses(workspace: Workspace, name: str) -> None:
 
 def show_outcomes(workspace: Workspace, run: runs.Run) -> None:
     for outcome in run.outcomes:
-        st.subheader(literal(f"{outcome.model}: {outcome.evidence}"), anchor=False)
+        card, level = runs.current_card(workspace, outcome), runs.current_level(workspace, outcome)
+        st.subheader(literal(f"{outcome.model}: {level}"), anchor=False)
         if outcome.synthetic:
             synthetic_badge()
-        st.caption(literal(f"{EVIDENCE_MEANINGS[outcome.evidence]} Tested by {outcome.split}."))
+        standing = evidence_text(card) if card else "The model is no longer in the library."
+        st.caption(literal(f"{standing} The figures below are this run's, by {outcome.split}."))
         show_evaluation(
             outcome, runs.predictions(workspace, run.request.name, outcome.model), outcome.model
         )

@@ -1,53 +1,123 @@
 """Test a frozen image model on new patients."""
 
+import hashlib
+from pathlib import Path
+from typing import Any
+
 import pandas as pd
 import streamlit as st
 
 from erlens.core import jobs
 from erlens.core.access import typed_path
-from erlens.core.cohorts.library import cohort_names, open_cohort
 from erlens.core.store.models import library
+from erlens.core.training.dataset import find_inputs
 from erlens.core.training.evaluation import Evaluation
+from erlens.core.training.recipes import Settings
 from erlens.core.training.validation import validate_job
 from erlens.core.workspace import Workspace
+from erlens.models.evidence import VERDICT_MEANINGS
+from erlens.models.registry import Model
+from erlens.pages.train_views.labels import Labels, ask_labels
 from erlens.pages.train_views.results import show_evaluation
 from erlens.pages.widgets import job_panel
-from erlens.pages.widgets.text import show_notes, synthetic_badge
+from erlens.pages.widgets.choices import steady_selectbox
+from erlens.pages.widgets.model_card import evidence_text
+from erlens.pages.widgets.text import literal, show_notes, synthetic_badge
+
+_JOBS = "validation/"
 
 
 def show(workspace: Workspace) -> None:
-    with st.container(horizontal=True):
-        name = st.selectbox(
-            "Model", [n for n, model in library(workspace).items() if model.card.task != "tumour"]
-        )
-        cohort = open_cohort(
-            workspace, st.selectbox("Cohort with the labels", cohort_names(workspace))
-        )
-        target = st.selectbox("True values", cohort.variables, None, cohort.title)
-    typed = st.text_input("Folder of slides or feature files")
-    skip = st.checkbox("Leave out patients that it learnt from")
-    key = f"validate/{name}/{cohort.about.name}"
-    if st.button("Validate", type="primary", disabled=target is None):
-        inputs = str(typed_path(typed)) if typed.strip() else None
-        jobs.submit(
-            workspace,
-            key,
-            validate_job,
-            "long",
-            name=name,
-            target=target,
-            inputs=inputs,
-            cohort=cohort.about.name,
-            skip_trained=skip,
-        )
-    job = job_panel.follow(workspace, key)
+    models = {n: model for n, model in library(workspace).items() if model.card.task != "tumour"}
+    name = steady_selectbox("Model", list(models), "validate model")
+    typed = st.text_input(
+        "Folder of slides or feature files", key="validate folder", persist_state="session"
+    )
+    labels = ask_labels(workspace, "validate")
+    target = labels and st.selectbox(
+        "True values",
+        labels.columns,
+        None,
+        labels.cohort.title,
+        key=f"validate target {labels.scope}",
+        persist_state="session",
+    )
+    asked = {"name": name, "target": target, **_options()}
+    key = None
+    if labels and target:
+        asked |= labels.arguments | {"inputs": str(typed_path(typed)) if typed.strip() else None}
+        key = _job_key(models[name], labels, asked)
+    if st.button("Validate", type="primary", disabled=key is None) and key:
+        jobs.submit(workspace, key, validate_job, "long", **asked)
+    job = job_panel.follow(workspace, key) if key else None
     if job and job.state == "done":
-        if job.result["synthetic"]:
+        _show_result(job.result, models[name])
+    _show_other_tests(workspace, key, models)
+
+
+def _options() -> dict[str, Any]:
+    skip = st.checkbox(
+        "Leave out patients that it learnt from", key="validate skip", persist_state="session"
+    )
+    with st.expander("Settings"), st.container(horizontal=True):
+        settings = {
+            name: st.number_input(
+                Settings.model_fields[name].description or name,
+                lowest,
+                value=usual,
+                key=f"validate {name}",
+                persist_state="session",
+            )
+            for name, lowest, usual in (("tiles", 0, Settings().tiles), ("mpp", 0.0, 0.0))
+        }
+    return settings | {"skip_trained": skip}
+
+
+def _job_key(model: Model, labels: Labels, asked: dict[str, Any]) -> str:
+    """Of all that the result depends on, as a cohort or a folder can change under its name."""
+    files = find_inputs(Path(asked["inputs"])) if asked["inputs"] else []
+    stamps = [(file.name, file.stat().st_mtime_ns) for file in files]
+    # Image scores join a cohort as slides are analysed, and are no part of the test.
+    scores = [column for column in labels.cohort.about.scores if column != asked["target"]]
+    rows = pd.util.hash_pandas_object(labels.cohort.patients.drop(columns=scores)).sum()
+    return _JOBS + hashlib.sha256(repr((model.digest, asked, stamps, rows)).encode()).hexdigest()
+
+
+def _show_other_tests(workspace: Workspace, key: str | None, models: dict[str, Model]) -> None:
+    """A reload empties the form, and must not lose sight of a long test."""
+    tests = sorted(jobs.find_all(workspace, _JOBS).values(), key=lambda job: job.submitted)
+    for job in tests:
+        if job.active and job.key != key:
+            st.caption("A test with other choices is under way.")
+            job_panel.follow(workspace, job.key)
+    if tests and not tests[-1].active and key not in [job.key for job in tests]:
+        last = st.expander(
+            "The last test, made with other choices", key=f"last {key}", on_change="rerun"
+        )
+        if last.open:
+            with last:
+                if (ended := job_panel.follow(workspace, tests[-1].key)) and ended.state == "done":
+                    _show_result(ended.result, models.get(ended.result["model"]))
+
+
+def _show_result(result: dict[str, Any], model: Model | None) -> None:
+    this_test, all_tests = st.columns(2, border=True)
+    with this_test:
+        st.subheader(f"This test: {result['verdict']}", anchor=False)
+        if result["synthetic"]:
             synthetic_badge()
         st.write(
-            f"Tested on {job.result['n_patients']:,} patients. Evidence level: "
-            f"**{job.result['evidence']}**."
+            literal(
+                f"{result['model']} against {result['target']}, on {result['n_patients']:,} "
+                f"patients of {result['cohort']}. {VERDICT_MEANINGS[result['verdict']]}"
+            )
         )
-        patients = pd.DataFrame(job.result["patients"]).fillna(float("nan"))
-        show_evaluation(Evaluation(**job.result), patients, "validation")
-        show_notes(f"Skipped {file}: {reason}" for file, reason in job.result["skipped"].items())
+        st.caption(literal(result["pooling"]))
+    with all_tests:
+        level = model.card.evidence if model else "model deleted"
+        st.subheader(f"Evidence from all its tests: {level}", anchor=False)
+        if model:
+            st.write(evidence_text(model.card))
+    patients = pd.DataFrame(result["patients"]).fillna(float("nan"))
+    show_evaluation(Evaluation(**result), patients, "validation")
+    show_notes(f"Skipped {file}: {reason}" for file, reason in result["skipped"].items())

@@ -12,6 +12,7 @@ from erlens.core.cohorts.selection import Filter, Sample, is_continuous, level_n
 from erlens.core.cohorts.vocabulary import ENDPOINTS
 from erlens.core.workspace import Workspace
 from erlens.models.errors import UserError
+from erlens.pages.widgets.choices import steady_selectbox
 from erlens.pages.widgets.presenting import presenting
 from erlens.pages.widgets.text import literal, synthetic_badge
 
@@ -43,9 +44,7 @@ def pick_cohort(
     workspace: Workspace, with_endpoint: bool = True, with_limit: bool = True
 ) -> Selection:
     """Lays its controls into the current row."""
-    name = st.selectbox(
-        "Cohort", cohort_names(workspace), key="cohort", persist_state="session", width=220
-    )
+    name = steady_selectbox("Cohort", cohort_names(workspace), "cohort", width=220)
     cohort = open_cohort(workspace, name)
     if presenting() and name != GBSG2:
         cohort = without_identifiers(cohort)

@@ -8,7 +8,8 @@ import streamlit as st
 from erlens.core.analysis.layers import Layer
 from erlens.core.reports.wording import measurement_text, p_phrase, validation_sentence, with_limits
 from erlens.core.survival.risk_model import RiskModel
-from erlens.models.card import EVIDENCE_MEANINGS, Measurement, ModelCard
+from erlens.models.card import EVIDENCE_MEANINGS, ModelCard
+from erlens.models.evidence import Measurement, pooled_tests
 from erlens.pages.widgets.text import literal, synthetic_badge
 
 
@@ -36,12 +37,18 @@ def show_measurements(measurements: Iterable[Measurement]) -> None:
     st.table(table.map(literal), hide_index=True)
 
 
+def evidence_text(card: ModelCard) -> str:
+    tests = pooled_tests(card.tests)
+    pooled = f" Pooled from {len(tests)} tests on {sum(test.size for test in tests):,} patients."
+    return EVIDENCE_MEANINGS[card.evidence] + pooled * (len(tests) > 1)
+
+
 def show_card(card: ModelCard) -> None:
-    st.markdown(f"**Evidence: {card.evidence}.** {EVIDENCE_MEANINGS[card.evidence]}")
+    st.markdown(f"**Evidence: {card.evidence}.** {evidence_text(card)}")
     st.markdown(f"**Learnt from:** {literal(card.population)}")
     if card.task != "tumour":
         st.markdown(f"**A slide's score:** {card.pooling.description}.")
-    show_measurements(card.performance)
+    show_measurements(card.measurements)
     st.markdown("\n".join(f"- {literal(limit)}" for limit in card.limits))
     st.caption(literal(f"{card.name}, on {card.encoder.title}. {card.credit} {card.licence}"))
 

@@ -37,9 +37,11 @@ MISTAKES = {
     "files takes a path, not a DataFrame": lambda: erlens.import_cohort("c", pd.DataFrame()),
     "her2 takes 'ish' or 'ihc'": lambda: erlens.import_cohort("c", "audit.csv", her2="fish"),
     "columns takes a dict": lambda: erlens.import_cohort("c", "audit.csv", columns="age=Age"),
-    "left_out=... would": lambda: erlens.import_cohort("c", "audit.csv", left_out="~/audit.csv"),
+    "Name another file with left_out=...": lambda: erlens.import_cohort(
+        "c", "audit.csv", left_out="~/audit.csv"
+    ),
     "and the disk": lambda: erlens.import_cohort("c", "audit.csv", left_out="counts.csv/a.csv"),
-    "out=... would overwrite": lambda: erlens.signatures("counts.csv", out="~/counts.csv"),
+    "Name another file with out=...": lambda: erlens.signatures("counts.csv", out="~/counts.csv"),
     "absent.gmt cannot be read": lambda: erlens.signatures("counts.csv", gene_sets="absent.gmt"),
     "scale takes 'counts' or": lambda: erlens.signatures("counts.csv", scale="tpm"),
     "no score 'x'": lambda: erlens.signatures("counts.csv", only="emt").figure("x"),
@@ -48,7 +50,7 @@ MISTAKES = {
     "'tiles' is not valid": lambda: train(settings={"tiles": "many"}),
     "progress takes a function": lambda: train(progress=True),
     "A preset chooses": lambda: train(preset="practice"),
-    "a table (labels=...) or a cohort (cohort=...)": lambda: train(labels=None),
+    "Give one with labels=... or cohort=...": lambda: train(labels=None),
     "without where()": lambda: train(labels=None, cohort=trial().where("age>50")),
     "absent": lambda: train(inputs="absent"),
     "no model 'm'": lambda: erlens.validate("m", target="emt"),

@@ -122,8 +122,9 @@ def test_follow_up_is_read_or_asked_about(header, rows, question, answer):
     table = f"id,{header}\n" + "".join(f"{i},{row}\n" for i, row in enumerate(rows.split("|")))
     assert asked(table) == ([question] if question else [])
     if question:
-        with pytest.raises(UserError, match=f"--answer '{question}="):
+        with pytest.raises(UserError, match="Say which") as refusal:
             imported(table)
+        assert f"--answer '{question}=" in refusal.value.with_option
     patients = imported(table, answers={question: [answer]}).patients
     assert patients["os_months"].tolist() == pytest.approx([48, 16])
     assert patients["os_event"].tolist() == [1, 0]

@@ -54,7 +54,7 @@ def test_weights_given_as_a_file_are_not_passed_on_and_others_are_refused(
     content = pack(model := add_head(workspace, "mine", settings=settings))
     assert (len(content) < 10_000, hub.downloads) == (True, [])
     files["model.safetensors"] = files["model.safetensors"][:-4] + bytes(4)
-    with pytest.raises(UserError, match="not the file .* --weights"):
+    with pytest.raises(UserError, match="not the file .* its maker"):
         import_model(colleague, "a", content)
     import_model(colleague, "a", content, weights=own)
     assert find_model(colleague, "mine").digest == model.digest

@@ -1,0 +1,108 @@
+"""Where the labels come from: a stored cohort, or a table."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import streamlit as st
+
+from erlens.core.cohorts.cohort import Cohort
+from erlens.core.cohorts.columns import Question
+from erlens.core.cohorts.joining import open_questions
+from erlens.core.cohorts.library import cohort_names, open_cohort
+from erlens.core.cohorts.slide_names import slide_columns
+from erlens.core.training.dataset import labels_cohort, read_labels
+from erlens.core.workspace import Workspace
+from erlens.pages.widgets.choices import steady_selectbox
+from erlens.pages.widgets.text import guarded, literal
+
+_COHORT, _TABLE = "A cohort", "A table"
+
+
+@dataclass(frozen=True)
+class Labels:
+    cohort: Cohort
+    # For the keys of widgets whose choices belong to these labels.
+    scope: str
+    # How training and validation are told of them.
+    arguments: dict[str, Any]
+
+    @property
+    def columns(self) -> list[str]:
+        slides = slide_columns(self.cohort.variables)
+        return [column for column in self.cohort.variables if column not in slides]
+
+
+def ask_labels(workspace: Workspace, form: str) -> Labels | None:
+    """None while a table, or an answer about it, is awaited."""
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        source = st.segmented_control(
+            "Labels from",
+            [_COHORT, _TABLE],
+            default=_COHORT,
+            required=True,
+            key=f"{form} labels",
+            persist_state="session",
+        )
+        if source == _COHORT:
+            name = steady_selectbox(
+                "Cohort with the labels", cohort_names(workspace), f"{form} cohort"
+            )
+            return Labels(open_cohort(workspace, name), name, {"cohort": name})
+        path = _ask_table(workspace, form)
+    return _read_table(path, form) if path else None
+
+
+def _ask_table(workspace: Workspace, form: str) -> Path | None:
+    """An uploader forgets its file when its tab closes, so the workspace keeps a copy."""
+    kept, uploader = f"{form} table", f"{form} upload"
+
+    def keep() -> None:
+        if file := st.session_state.get(uploader):
+            st.session_state[kept] = workspace.keep_upload(file.name, file.getvalue())
+
+    if path := st.session_state.get(kept):
+        st.button(
+            literal(path.name),
+            icon=":material/close:",
+            icon_position="right",
+            help="Choose another table",
+            on_click=st.session_state.pop,
+            args=(kept, None),
+        )
+    else:
+        st.file_uploader(
+            "CSV, text or Excel, with a row for each patient or slide",
+            key=uploader,
+            on_change=guarded(keep),
+        )
+    return path
+
+
+def _read_table(path: Path, form: str) -> Labels | None:
+    # An upload's folder is named after its content.
+    scope = f"{path.parent.name} {path.name}"
+    answers = st.session_state.setdefault(f"{form} answers {scope}", {})
+    parts = read_labels(path, answers)
+    for question in (q for part in parts for q in part.reader.questions.values()):
+        _ask(question, answers, f"{form} answer {scope} {question.key}")
+    if open_questions(parts):
+        return None
+    cohort, _ = labels_cohort(path, parts)
+    return Labels(cohort, scope, {"labels": str(path), "answers": dict(answers)})
+
+
+def _ask(question: Question, answers: dict[str, list[str]], key: str) -> None:
+    def remember() -> None:
+        given = st.session_state[key] or []
+        answers[question.key] = [given] if isinstance(given, str) else given
+
+    st.pills(
+        f":material/help: **{literal(question.text)}**",
+        question.options,
+        selection_mode="multi" if question.several else "single",  # type: ignore[call-overload]
+        format_func=literal,
+        key=key,
+        on_change=remember,
+        persist_state="session",
+    )
