@@ -24,7 +24,8 @@ from erlens.pages.widgets.choices import steady_selectbox
 from erlens.pages.widgets.model_card import evidence_text
 from erlens.pages.widgets.text import literal, show_notes, synthetic_badge
 
-_JOBS = "validation/"
+# A job's key is validate/MODEL/choices/DIGEST.
+_JOBS, _CHOICES = "validate/", "/choices/"
 
 
 def show(workspace: Workspace) -> None:
@@ -48,6 +49,9 @@ def show(workspace: Workspace) -> None:
         asked |= labels.arguments | {"inputs": str(typed_path(typed)) if typed.strip() else None}
         key = _job_key(models[name], labels, asked)
     if st.button("Validate", type="primary", disabled=key is None) and key:
+        # Each result holds its patients' scores, and the card keeps what matters of it.
+        for earlier in jobs.find_all(workspace, f"{_JOBS}{name}/"):
+            jobs.forget(workspace, earlier)
         jobs.submit(workspace, key, validate_job, "long", **asked)
     job = job_panel.follow(workspace, key) if key else None
     if job and job.state == "done":
@@ -80,12 +84,14 @@ def _job_key(model: Model, labels: Labels, asked: dict[str, Any]) -> str:
     # Image scores join a cohort as slides are analysed, and are no part of the test.
     scores = [column for column in labels.cohort.about.scores if column != asked["target"]]
     rows = pd.util.hash_pandas_object(labels.cohort.patients.drop(columns=scores)).sum()
-    return _JOBS + hashlib.sha256(repr((model.digest, asked, stamps, rows)).encode()).hexdigest()
+    digest = hashlib.sha256(repr((model.digest, asked, stamps, rows)).encode()).hexdigest()
+    return f"{_JOBS}{model.card.name}{_CHOICES}{digest}"
 
 
 def _show_other_tests(workspace: Workspace, key: str | None, models: dict[str, Model]) -> None:
     """A reload empties the form, and must not lose sight of a long test."""
-    tests = sorted(jobs.find_all(workspace, _JOBS).values(), key=lambda job: job.submitted)
+    tests = [job for job in jobs.find_all(workspace, _JOBS).values() if _CHOICES in job.key]
+    tests.sort(key=lambda job: job.submitted)
     for job in tests:
         if job.active and job.key != key:
             st.caption("A test with other choices is under way.")
@@ -118,6 +124,6 @@ def _show_result(result: dict[str, Any], model: Model | None) -> None:
         st.subheader(f"Evidence from all its tests: {level}", anchor=False)
         if model:
             st.write(evidence_text(model.card))
-    patients = pd.DataFrame(result["patients"]).fillna(float("nan"))
+    patients = pd.DataFrame(result["patients"]).map(lambda v: float("nan") if v is None else v)
     show_evaluation(Evaluation(**result), patients, "validation")
     show_notes(f"Skipped {file}: {reason}" for file, reason in result["skipped"].items())

@@ -179,7 +179,7 @@ def test_training_and_validation(files, command):
     assert as_json(test) | {"model": "b"} == same
     assert test.table["score"].to_dict() == scores
     assert not_numeric(test.table) == not_numeric(run.table) == ["site"]
-    assert repr(test).startswith("a-emt: patient, tested on 40 patients")
+    assert repr(test).startswith("This test of a-emt: beat chance, tested on 40 patients")
     with pytest.raises(erlens.UserError, match="no survival figure. Choose from: roc"):
         test.figure("survival")
 

@@ -73,7 +73,7 @@ def test_a_model_travels_as_one_file(workspace, real_models):
     assert (copy.card.name, copy.digest) == ("my-copy", real_models["mes_epi"].digest)
     for content, words in (
         (packed[:-10], "not an ERLens model"),
-        (packed.replace(b'version\\":2', b'version\\":3'), "newer"),
+        (packed.replace(b'version\\":3', b'version\\":9'), "newer"),
     ):
         with pytest.raises(UserError, match=words):
             import_model(workspace, "a", content, "other")
