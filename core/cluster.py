@@ -4,6 +4,7 @@ Workers write to the same workspace, under keys of content. So a slide that is t
 its worker died is neither lost nor doubled.
 """
 
+import gc
 import pickle
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
@@ -67,6 +68,9 @@ def _in_threads(
             while not wait([future], _REPORT_SECONDS).done:
                 watch(index + sum(later.done() for later in futures[index:]))(0, messages[index])
             yield future.result()
+            # A closed slide's index, tens of megabytes, sits in cycles that Python seldom collects.
+            if index % (2 * threads) == 0:
+                gc.collect()
     finally:
         stopped = True
         pool.shutdown(wait=False, cancel_futures=True)

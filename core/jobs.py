@@ -8,6 +8,7 @@ import sqlite3
 import subprocess
 import sys
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -28,6 +29,7 @@ _IDLE_SECONDS = 900
 _REPORT_SECONDS = 0.2
 _CANCEL_SECONDS = 3
 _MAX_ATTEMPTS = 3
+_PACE_SECONDS = 120
 _SCHEMA = """CREATE TABLE IF NOT EXISTS jobs (
     key TEXT PRIMARY KEY, lane TEXT, task TEXT, arguments TEXT, submitted REAL,
     state TEXT DEFAULT 'queued', fraction REAL DEFAULT 0, message TEXT DEFAULT '',
@@ -37,6 +39,7 @@ _SCHEMA = """CREATE TABLE IF NOT EXISTS jobs (
 _MIGRATION = """UPDATE jobs SET task = 'erlens.' || replace(task, 'core.analysis.', 'core.store.')
     WHERE task LIKE 'core.%'"""
 _FORGET = "DELETE FROM jobs WHERE key=? AND state IN ('done','failed','cancelled')"
+_RUNNING = [("running",)]
 _FOLDERS = "served folders"
 _workers: dict[Path, subprocess.Popen[bytes]] = {}
 
@@ -51,6 +54,7 @@ class Job:
     state: State
     fraction: float
     message: str
+    # When it would have started at its present pace; None while it makes no headway.
     started: float | None
     submitted: float
     result: Any
@@ -64,6 +68,20 @@ class Job:
         if self.state != "running" or self.started is None or self.fraction < 0.05:
             return None
         return (time.time() - self.started) * (1 - self.fraction) / self.fraction
+
+
+class _Pace:
+    """Of the last minutes only, as a job may have resumed, slept or waited for a network."""
+
+    def __init__(self) -> None:
+        self._reports = deque([(time.time(), 0.0)])
+
+    def start(self, fraction: float) -> float | None:
+        self._reports.append((now := time.time(), fraction))
+        while now - self._reports[0][0] > _PACE_SECONDS:
+            self._reports.popleft()
+        then, earlier = self._reports[0]
+        return now - fraction * (now - then) / (fraction - earlier) if fraction > earlier else None
 
 
 def submit(
@@ -180,7 +198,8 @@ def work(workspace: Workspace, lane: Lane) -> None:
     """Runs queued jobs, and stays a while after so that the next finds its model loaded."""
     parent = os.getppid()
     if hasattr(os, "nice"):
-        os.nice(10)  # The viewer's tiles come first.
+        # The viewer's tiles come first, and training last.
+        os.nice(19 if lane == "long" else 10)
     try:
         with _lane_lock(workspace, lane).acquire(timeout=2):
             _sql(workspace, _MIGRATION)
@@ -222,15 +241,15 @@ def _run_next(workspace: Workspace, lane: Lane) -> bool:
     if not claimed:
         return False
     key, task, arguments = claimed[0]
-    reported, last_fraction = 0.0, -1.0
+    reported, last_fraction, pace = 0.0, -1.0, _Pace()
 
     def progress(fraction: float, message: str) -> None:
         nonlocal reported, last_fraction
         # Steps that take no share of the bar are the slow ones, and must be named.
         if fraction == last_fraction or time.monotonic() - reported > _REPORT_SECONDS:
             reported = time.monotonic()
-            query = "UPDATE jobs SET fraction=?, message=? WHERE key=? RETURNING state"
-            if _sql(workspace, query, fraction, message, key) != [("running",)]:
+            query = "UPDATE jobs SET fraction=?, message=?, started=? WHERE key=? RETURNING state"
+            if _sql(workspace, query, fraction, message, pace.start(fraction), key) != _RUNNING:
                 raise CancelledError
         last_fraction = fraction
 

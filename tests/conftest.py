@@ -50,8 +50,8 @@ def closed_port():
 def services(monkeypatch):
     monkeypatch.setattr(web, "FIRST_WAIT_SECONDS", 0.001)
     with Services() as running:
-        for service, path in (("GDC", ""), ("CBIOPORTAL", "/api"), ("DATAHUB", "")):
-            monkeypatch.setenv(f"ERLENS_{service}_URL", running.url + path)
+        for name, address in running.environment.items():
+            monkeypatch.setenv(name, address)
         yield running
 
 

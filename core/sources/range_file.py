@@ -67,6 +67,11 @@ class RangeFile(io.RawIOBase):
         self._position = offset + (0, self._position, self._file.size)[whence]
         return self._position
 
+    def close(self) -> None:
+        with self._lock:
+            self._held.clear()
+        super().close()
+
     def readable(self) -> bool:
         return True
 

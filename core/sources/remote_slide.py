@@ -47,11 +47,12 @@ def remote_slide(file: RemoteFile, scratch: Path, sample: int = 0) -> Iterator[S
     Where ranges will not do, the file is downloaded to `scratch`, used and deleted.
     """
     budget = _SAMPLE_BUDGET + sample * _FIELD_BUDGET if sample else _BUDGET
-    if slide := _by_range(file, budget):
-        if sample:
-            slide.overview_mpp = _SAMPLE_OVERVIEW_MPP
-        yield slide
-        return
+    with RangeFile(file, budget) as stream:
+        if slide := _by_range(file, stream):
+            if sample:
+                slide.overview_mpp = _SAMPLE_OVERVIEW_MPP
+            yield slide
+            return
     if file.size > budget:
         raise UserError(
             f"{file.name} cannot be read in parts, and at {file.size / 1e6:,.0f} MB it is over the "
@@ -62,8 +63,7 @@ def remote_slide(file: RemoteFile, scratch: Path, sample: int = 0) -> Iterator[S
         yield Slide.open(download(file, Path(folder)))
 
 
-def _by_range(file: RemoteFile, budget: int) -> Slide | None:
-    stream = RangeFile(file, budget)
+def _by_range(file: RemoteFile, stream: RangeFile) -> Slide | None:
     try:
         if stream.read(2) not in _TIFF_STARTS:
             return None

@@ -1,7 +1,6 @@
 """The one evaluation, for a run's held-out patients and for a frozen model on a new cohort."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -68,6 +67,14 @@ class Confusion(BaseModel):
     npv: float | None
 
 
+class Baseline(BaseModel):
+    """A logistic model of the same patients' classes, from other columns than the score."""
+
+    columns: list[str]
+    auc: Measurement
+    accuracy: float
+
+
 class Evaluation(BaseModel):
     """`auc` and `pearson_r` are of patients in the population of use: ER-positive, where known."""
 
@@ -79,6 +86,7 @@ class Evaluation(BaseModel):
     pearson_r: float | None
     measurements: list[Measurement]
     confusion: Confusion | None = None
+    clinical_baseline: Baseline | None = None
     by_site: list[dict[str, str | int | float | None]] = []
     notes: list[str] = []
 
@@ -230,7 +238,14 @@ def evaluate(
             ["first", "second"],
         )
     )
-    found += _baselines(used, data, target)
+    columns = [column for column in paper_columns(data.cohort) if column != target.column]
+    baselines = [
+        _baseline(f"{', '.join(columns)}, without the slide", used, clinical[columns]),
+        _baseline(
+            "the share of tumour alone", used, used[["tumour_share"]].dropna(axis=1, how="all")
+        ),
+    ]
+    found += [baseline.auc for baseline in baselines if baseline]
     response, notes = _response(table, clinical)
     evaluation = Evaluation(
         target=target.column,
@@ -241,30 +256,24 @@ def evaluate(
         pearson_r=linear.value if linear and linear.interval else None,
         measurements=[m for m in (*found, response) if m],
         confusion=_confusion(used),
+        clinical_baseline=baselines[0],
         by_site=[_site(str(site), rows) for site, rows in used.groupby("site")],
         notes=notes,
     )
     return evaluation, table.drop(columns="stratum")
 
 
-def _baselines(used: pd.DataFrame, data: Dataset, target: Target) -> list[Measurement | None]:
+def _baseline(what: str, used: pd.DataFrame, variables: pd.DataFrame) -> Baseline | None:
+    """None with too few patients, or no such columns."""
     rows = used.dropna(subset="label")
-    columns = [column for column in paper_columns(data.cohort) if column != target.column]
-    candidates = {
-        f"Baseline: {', '.join(columns)}, without the slide": data.patients.loc[
-            rows.index, columns
-        ],
-        "Baseline: the share of tumour alone": rows[["tumour_share"]].dropna(axis=1, how="all"),
-    }
-    found = []
-    for what, variables in candidates.items():
-        # Too few patients, or no such columns.
-        with suppress(UserError):
-            predicted = out_of_fold(variables, rows["label"].to_numpy(int))
-            found.append(
-                measure(what, "AUC", auc, rows.assign(score=predicted), ["label", "score"])
-            )
-    return found
+    try:
+        predicted = out_of_fold(variables.loc[rows.index], rows["label"].to_numpy(int))
+    except UserError:
+        return None
+    rows = rows.assign(score=predicted)
+    measured = measure(f"Baseline: {what}", "AUC", auc, rows, ["label", "score"])
+    accuracy = ((rows["score"] > 0.5) == rows["label"]).mean()
+    return measured and Baseline(columns=list(variables), auc=measured, accuracy=accuracy)
 
 
 def _response(table: pd.DataFrame, clinical: pd.DataFrame) -> tuple[Measurement | None, list[str]]:

@@ -15,7 +15,8 @@ from erlens.core.training.heads import fit_rank_head
 from erlens.core.training.metrics import correlation
 from erlens.core.training.runs import run_folder
 from erlens.core.workspace import Workspace
-from erlens.models.card import MIN_PATIENTS, TASK_TITLES
+from erlens.models.card import TASK_TITLES
+from erlens.models.evidence import MIN_PATIENTS
 from erlens.models.storage import read_document, write_atomically
 
 _LEAST_SECONDS, _MOST_SHARE_OF_TIME = 10, 0.005

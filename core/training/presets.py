@@ -8,7 +8,7 @@ from erlens.core.progress import Progress, part_of
 from erlens.core.sources import gdc, practice_cohort, web
 from erlens.core.store.models import library
 from erlens.core.training import tcga_build
-from erlens.core.training.runs import Preset, Request, begin, find_run
+from erlens.core.training.runs import Preset, Request, begin, find_run, training_lock
 from erlens.core.training.train import train_job
 from erlens.core.workspace import Workspace
 from erlens.models.catalogue import find_entry
@@ -61,7 +61,8 @@ def preset_job(
             changes={"encoder": encoder, "tumour_tiles": TCGA_FIELDS[preset], "head": "linear"},
             preset=preset,
         )
-        begin(workspace, request)
+        with training_lock(workspace, name):
+            begin(workspace, request)
         tcga_build.fetch_labels(workspace, cohort, part_of(progress, 0.01, start))
     result = train_job(workspace, request.model_dump(), part_of(progress, start, 1), scheduler)
     result["outcomes"][0]["notes"] += notes

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from filelock import FileLock, Timeout
 
 from erlens.core.analysis.maps import sigmoid
 from erlens.core.analysis.pooling import features_score
@@ -54,20 +53,15 @@ def train_job(
 ) -> dict[str, Any]:
     checked = replace(check(workspace, runs.Request(**request)), scheduler=scheduler)
     asked = checked.request
-    try:
-        with FileLock(workspace.runs / f".{asked.name}.lock", timeout=0):
-            run = runs.begin(workspace, asked)
-            recipe = {"features": _on_features, "tumour-filter": _tumour_filter}.get(
-                asked.recipe, _on_pictures
-            )
-            run.outcomes = list(recipe(workspace, checked, run.skipped, progress))
-            if asked.preset:
-                _activate_proven(workspace, run)
-            runs.save_run(workspace, run)
-    except Timeout as error:
-        raise UserError(
-            f"'{asked.name}' is being trained already. Wait for it, or cancel it."
-        ) from error
+    with runs.training_lock(workspace, asked.name):
+        run = runs.begin(workspace, asked)
+        recipe = {"features": _on_features, "tumour-filter": _tumour_filter}.get(
+            asked.recipe, _on_pictures
+        )
+        run.outcomes = list(recipe(workspace, checked, run.skipped, progress))
+        if asked.preset:
+            _activate_proven(workspace, run)
+        runs.save_run(workspace, run)
     (runs.run_folder(workspace, asked.name) / "checkpoint.pt").unlink(missing_ok=True)
     return run.model_dump(mode="json", include={"outcomes", "skipped"})
 

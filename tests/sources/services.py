@@ -44,6 +44,11 @@ class Services(LoopbackServer):
         self.open_requests = self.most_open = 0
         self.lock, self._line_free_at = threading.Lock(), 0
 
+    @property
+    def environment(self):
+        paths = {"GDC": "", "CBIOPORTAL": "/api", "DATAHUB": ""}
+        return {f"ERLENS_{service}_URL": self.url + path for service, path in paths.items()}
+
     def wait_for_line(self, count):
         """All connections share one line."""
         with self.lock:
