@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 from erlens.api.arguments import checked
 from erlens.api.result import Result
 from erlens.core.reports.training_figures import evaluation_figures
-from erlens.core.training.evaluation import Evaluation
+from erlens.core.training.outcome import Evaluation
 from erlens.core.training.runs import Outcome
 from erlens.core.training.summaries import result_lines, validation_lines
 from erlens.models.errors import UserError

@@ -24,7 +24,7 @@ from erlens.models.errors import UserError
 
 State = Literal["queued", "running", "cancelling", "cancelled", "done", "failed"]
 # Each lane has its own worker, so that neither a folder nor a night's training holds up a slide.
-Lane = Literal["slides", "batch", "long"]
+Lane = Literal["slides", "batch", "long", "queries"]
 _IDLE_SECONDS = 900
 _REPORT_SECONDS = 0.2
 _CANCEL_SECONDS = 3

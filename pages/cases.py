@@ -6,11 +6,12 @@ import streamlit as st
 
 from erlens.core import jobs
 from erlens.core.cases.worklist import recent_entries
-from erlens.core.store.background import load_models_job
+from erlens.core.store.background import LOADING, load_models_job
 from erlens.core.workspace import Workspace
 from erlens.pages.case_views.cards import show_cards, show_picture
 from erlens.pages.case_views.folder import current_folder, show_examples, show_folder_controls
 from erlens.pages.case_views.worklist import show_worklist
+from erlens.pages.widgets.build_panel import show_build_offer
 from erlens.pages.widgets.presenting import hidden, presenting
 from erlens.pages.widgets.text import explained
 
@@ -21,7 +22,7 @@ def show_welcome() -> None:
     st.title("Open a slide")
     st.caption("Tumour, Mes/Epi and ER-activity maps of breast H&E. Research use only.")
     own, practice = st.columns(2)
-    with own.container(border=True, height="stretch"):
+    with own.container(border=True):
         st.subheader("Your slides", anchor=False)
         if not hidden("Folders are"):
             with st.container(horizontal=True):
@@ -33,6 +34,8 @@ def show_welcome() -> None:
             "or folds.\n"
             "3. **Take one page to the tumour board,** with the risk from age and stage."
         )
+    with own:
+        show_build_offer(workspace)
     with practice.container(border=True, height="stretch"):
         st.subheader("No slide at hand?", anchor=False)
         show_picture("/practice.jpg", "42vh")
@@ -48,7 +51,7 @@ if "models loading" not in st.session_state:
     st.session_state["models loading"] = True
     # On a full disk the slides can still be looked at.
     with explained():
-        jobs.submit(workspace, "load models", load_models_job)
+        jobs.submit(workspace, LOADING, load_models_job)
 listed: set[Path] = set()
 if folder := current_folder(workspace):
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -64,3 +67,4 @@ if recent := [entry for entry in recent_entries(workspace, RECENT) if entry.path
     show_cards(workspace, recent, recent, "recent-")
 if folder:
     show_examples(workspace, primary=False)
+    show_build_offer(workspace)

@@ -83,6 +83,11 @@ def plan(
     )
 
 
+def plan_job(workspace: Workspace, progress: Progress, **choices: Any) -> dict[str, Any]:
+    progress(0, "Asking for the sizes")
+    return plan(workspace, **choices).model_dump()
+
+
 def fetch_job(workspace: Workspace, planned: dict[str, Any], progress: Progress) -> dict[str, Any]:
     """Safe to run again: what has arrived is not fetched twice."""
     wanted, folder = Plan(**planned), workspace.downloads

@@ -10,9 +10,10 @@ from erlens.core.store.analyses import stored_or_analysed
 from erlens.core.store.models import active_models
 from erlens.core.store.slides import add_slide
 from erlens.core.workspace import Workspace
-from erlens.models.runtime import runner_for
+from erlens.models.runtime import best_device, runner_for
 
 PREFIX = "slide/"
+LOADING = "load models"
 
 
 def job_key(path: Path | str) -> str:
@@ -34,7 +35,8 @@ def analysis_job(workspace: Workspace, path: str, progress: Progress) -> float |
     return time.monotonic() - started
 
 
-def load_models_job(workspace: Workspace, progress: Progress) -> None:
-    """Readies the worker while the user is still choosing a slide."""
+def load_models_job(workspace: Workspace, progress: Progress) -> str:
+    """Readies the worker while the user is still choosing a slide. Returns its device."""
     tumour = active_models(workspace, synthetic=False)["tumour"]
     runner_for(tumour.encoder, "auto", workspace.cache)
+    return best_device()

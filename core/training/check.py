@@ -101,7 +101,8 @@ class Check:
         settings, recipe, count = self.request.settings, self.request.recipe, len(self.inputs)
         if self.from_feature_files:
             return "About a minute."
-        tiles = 0 if recipe == "er-paper" else count * (settings.tiles or _TYPICAL_TILES)
+        each = settings.tumour_tiles or settings.tiles or _TYPICAL_TILES
+        tiles = 0 if recipe == "er-paper" else count * each
         kept = (2 * count if recipe == "er-paper" else tiles * _TUMOUR_SHARE) * (
             (settings.input_px or 512) / 512
         ) ** 2

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel
 from scipy.stats import mannwhitneyu
 
 from erlens.core.analysis.maps import sigmoid
@@ -16,6 +15,7 @@ from erlens.core.training.bags import Bag
 from erlens.core.training.clinical_baseline import out_of_fold, paper_columns
 from erlens.core.training.dataset import Dataset, Target
 from erlens.core.training.metrics import auc, correlation, correlation_within, with_interval
+from erlens.core.training.outcome import Baseline, Call, Confusion, Evaluation
 from erlens.models.card import INDETERMINATE, Calibration, Pooling
 from erlens.models.errors import UserError
 from erlens.models.evidence import WITHIN_SITE, Measurement
@@ -53,42 +53,6 @@ class Scored:
         )
         score = features_score(pooling, head, features, bag.areas())
         return cls(bag, score, sigmoid(head(some)), calibration, fold)
-
-
-class Confusion(BaseModel):
-    true_positive: int
-    false_positive: int
-    false_negative: int
-    true_negative: int
-    # Patients that would get no call. Above, they count by the side that they lean to.
-    indeterminate: int
-    accuracy: float
-    ppv: float | None
-    npv: float | None
-
-
-class Baseline(BaseModel):
-    """A logistic model of the same patients' classes, from other columns than the score."""
-
-    columns: list[str]
-    auc: Measurement
-    accuracy: float
-
-
-class Evaluation(BaseModel):
-    """`auc` and `pearson_r` are of patients in the population of use: ER-positive, where known."""
-
-    target: str
-    n_patients: int
-    n_slides: int
-    auc: float | None
-    auc_interval: tuple[float, float] | None
-    pearson_r: float | None
-    measurements: list[Measurement]
-    confusion: Confusion | None = None
-    clinical_baseline: Baseline | None = None
-    by_site: list[dict[str, str | int | float | None]] = []
-    notes: list[str] = []
 
 
 def patient_table(scored: Sequence[Scored], data: Dataset, target: Target) -> pd.DataFrame:
@@ -256,6 +220,7 @@ def evaluate(
         pearson_r=linear.value if linear and linear.interval else None,
         measurements=[m for m in (*found, response) if m],
         confusion=_confusion(used),
+        calls=_calls(used, target.classes),
         clinical_baseline=baselines[0],
         by_site=[_site(str(site), rows) for site, rows in used.groupby("site")],
         notes=notes,
@@ -308,6 +273,23 @@ def _confusion(used: pd.DataFrame) -> Confusion | None:
         ppv=truth[called].mean() if called.any() else None,
         npv=1 - truth[~called].mean() if not called.all() else None,
     )
+
+
+def _calls(used: pd.DataFrame, classes: tuple[str, str]) -> list[Call]:
+    probability, label = used["probability"], used["label"]
+    if label.isna().all() or probability.isna().all():
+        return []
+    made = (probability <= INDETERMINATE[0], probability >= INDETERMINATE[1])
+    return [
+        Call(
+            name=classes[side],
+            patients=label[made[side]].notna().sum(),
+            right=(label[made[side]] == side).sum(),
+            between=label[made[side]].isna().sum(),
+            prevalence=(label.dropna() == side).mean(),
+        )
+        for side in (1, 0)
+    ]
 
 
 def _site(site: str, rows: pd.DataFrame) -> dict[str, str | int | float | None]:

@@ -2,39 +2,21 @@
 
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel
 
 from erlens.core.training.bags import Bag
 from erlens.core.training.check import Check
 from erlens.core.training.dataset import Target
 from erlens.core.training.heads import fit_rank_head
 from erlens.core.training.metrics import correlation
-from erlens.core.training.runs import run_folder
+from erlens.core.training.runs import Interim, save_interim
 from erlens.core.workspace import Workspace
 from erlens.models.card import TASK_TITLES
 from erlens.models.evidence import MIN_PATIENTS
-from erlens.models.storage import read_document, write_atomically
 
 _LEAST_SECONDS, _MOST_SHARE_OF_TIME = 10, 0.005
-
-
-class Interim(BaseModel):
-    title: str
-    r: float
-    patients: int
-
-
-class _Stored(BaseModel):
-    results: list[Interim]
-
-
-def interim_results(workspace: Workspace, run: str) -> list[Interim]:
-    path = _path(workspace, run)
-    return read_document(path, _Stored).results if path.exists() else []
 
 
 def interim_writer(workspace: Workspace, checked: Check) -> Callable[[list[Bag]], None]:
@@ -50,8 +32,7 @@ def interim_writer(workspace: Workspace, checked: Check) -> Callable[[list[Bag]]
         table = pd.DataFrame(np.stack(list(means.values())), [bag.patient for bag in means])
         patients = table.groupby(level=0).mean()
         found = (_held_out(checked, target, patients) for target in checked.targets.values())
-        stored = _Stored(results=list(filter(None, found)))
-        write_atomically(_path(workspace, checked.request.name), stored.model_dump_json())
+        save_interim(workspace, checked.request.name, list(filter(None, found)))
         now = time.monotonic()
         due = now + max(_LEAST_SECONDS, (now - started) / _MOST_SHARE_OF_TIME)
 
@@ -76,7 +57,3 @@ def _held_out(checked: Check, target: Target, patients: pd.DataFrame) -> Interim
     r = correlation(scores[used], value[used]) if used.sum() >= MIN_PATIENTS else np.nan
     title = target.column if target.task == "other" else TASK_TITLES[target.task]
     return Interim(title=title, r=r, patients=used.sum()) if np.isfinite(r) else None
-
-
-def _path(workspace: Workspace, run: str) -> Path:
-    return run_folder(workspace, run) / "interim.json"

@@ -1,24 +1,19 @@
 """One step from nothing to both image models and the risk model."""
 
-from itertools import count
 from typing import Any
 
 from erlens.core.cohorts.cohort import stored_cohort
 from erlens.core.progress import Progress, part_of
 from erlens.core.sources import gdc, practice_cohort, web
-from erlens.core.store.models import library
 from erlens.core.training import tcga_build
 from erlens.core.training.runs import Preset, Request, begin, find_run, training_lock
+from erlens.core.training.tcga_build import BUILD, TARGETS, TCGA_FIELDS, has_models
 from erlens.core.training.train import train_job
 from erlens.core.workspace import Workspace
 from erlens.models.catalogue import find_entry
 from erlens.models.errors import UserError
 
-# Fields of tumour from each slide.
-TCGA_FIELDS = {"tcga-quick": 32, "tcga-full": 256}
-BUILD: Preset = "tcga-quick"
 PRACTICE_PLAN = "Draws 80 synthetic slides and trains on them, offline, in about two minutes."
-_TARGETS = ["eeres", "emt"]
 
 
 def preset_lines(preset: Preset, encoder: str | None) -> list[str]:
@@ -43,7 +38,7 @@ def preset_job(
 ) -> dict[str, Any]:
     """The same call again resumes it."""
     earlier = find_run(workspace, name)
-    if earlier and earlier.outcomes or not earlier and _has_models(workspace, name):
+    if earlier and earlier.outcomes or not earlier and has_models(workspace, name):
         raise UserError(f"There is already a model or a run '{name}'. Choose another name.")
     start, notes = 0.5 if preset == "practice" else 0.08, list[str]()
     if preset == "practice":
@@ -57,7 +52,7 @@ def preset_job(
         request = Request(
             name=name,
             cohort=(cohort := tcga_build.cohort_name(workspace)),
-            targets=_TARGETS,
+            targets=TARGETS,
             changes={"encoder": encoder, "tumour_tiles": TCGA_FIELDS[preset], "head": "linear"},
             preset=preset,
         )
@@ -78,20 +73,6 @@ def build_job(workspace: Workspace, name: str, encoder: str, progress: Progress)
     return {}
 
 
-def build_name(workspace: Workspace) -> str:
-    """Of the TCGA run that is finished or under way, or else one that is free."""
-
-    def fits(name: str) -> bool:
-        run = find_run(workspace, name)
-        return run.request.preset == BUILD if run else not _has_models(workspace, name)
-
-    return next(filter(fits, ("tcga" + f"-{number}" * (number > 1) for number in count(1))))
-
-
-def _has_models(workspace: Workspace, name: str) -> bool:
-    return bool(library(workspace).keys() & {name, *(f"{name}-{target}" for target in _TARGETS)})
-
-
 def _practice(workspace: Workspace, name: str, progress: Progress) -> Request:
     folder = workspace.practice / "cohort"
     practice_cohort.draw_slides(practice_cohort.planted(), folder, progress)
@@ -99,5 +80,5 @@ def _practice(workspace: Workspace, name: str, progress: Progress) -> Request:
         workspace
     )
     return Request(
-        name=name, inputs=str(folder), cohort=cohort.about.name, targets=_TARGETS, preset="practice"
+        name=name, inputs=str(folder), cohort=cohort.about.name, targets=TARGETS, preset="practice"
     )

@@ -15,7 +15,8 @@ from erlens.core.survival.risk_model import save_risk_model
 from erlens.core.training import runs
 from erlens.core.training.check import Check
 from erlens.core.training.dataset import roster_of
-from erlens.core.training.evaluation import Evaluation, Scored, evaluate
+from erlens.core.training.evaluation import Scored, evaluate
+from erlens.core.training.outcome import Evaluation
 from erlens.core.training.splits import Folds
 from erlens.core.workspace import Workspace
 from erlens.models.card import Calibration, ModelCard, Pooling, ScoreSource

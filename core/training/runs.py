@@ -9,11 +9,11 @@ from typing import Any, Literal
 
 import pandas as pd
 from filelock import FileLock, Timeout
-from pydantic import BaseModel
+from pydantic import BaseModel, RootModel
 
 from erlens.core import jobs
 from erlens.core.store.models import library
-from erlens.core.training.evaluation import Evaluation
+from erlens.core.training.outcome import Evaluation
 from erlens.core.training.recipes import Settings, settings_for
 from erlens.core.workspace import FORMAT_VERSION, Workspace
 from erlens.models.card import ModelCard, ModelName, Task
@@ -58,6 +58,14 @@ class Run(BaseModel):
     # Empty until it has finished.
     outcomes: list[Outcome] = []
     skipped: dict[str, str] = {}
+
+
+class Interim(BaseModel):
+    """A held-out correlation from the slides that have been read so far."""
+
+    title: str
+    r: float
+    patients: int
 
 
 def run_folder(workspace: Workspace, name: str) -> Path:
@@ -151,6 +159,16 @@ def delete_run(workspace: Workspace, name: str) -> None:
 def losses(workspace: Workspace, name: str) -> list[float]:
     path = run_folder(workspace, name) / "losses.json"
     return json.loads(path.read_bytes()) if path.exists() else []
+
+
+def save_interim(workspace: Workspace, name: str, results: list[Interim]) -> None:
+    packed = RootModel[list[Interim]](results).model_dump_json()
+    write_atomically(run_folder(workspace, name) / "interim.json", packed)
+
+
+def interim_results(workspace: Workspace, name: str) -> list[Interim]:
+    path = run_folder(workspace, name) / "interim.json"
+    return [Interim(**each) for each in json.loads(path.read_bytes())] if path.exists() else []
 
 
 def save_predictions(workspace: Workspace, run: str, model: str, table: pd.DataFrame) -> None:

@@ -29,6 +29,10 @@ def _test_lines(outcome: Mapping[str, Any], finding: str) -> list[str]:
     name = outcome["model"] + " (synthetic)" * outcome["synthetic"]
     lines = [f"{name}: {finding}, tested on {outcome['n_patients']} patients"]
     lines += [f"  {m.what}: {measurement_text(m)}, {m.n} {m.unit}" for m in measured]
+    lines += [
+        f"  Called {call['name']}: right in {call['right']:,} of {call['patients']:,} patients"
+        for call in outcome["calls"]
+    ]
     return lines + [f"  {note}" for note in outcome["notes"]]
 
 

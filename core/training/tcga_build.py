@@ -1,4 +1,4 @@
-"""What the TCGA build chooses for its user: an encoder that works here, and its labelled cohort."""
+"""What the TCGA build chooses for its user: its name, an encoder that works, and its cohort."""
 
 from itertools import count
 
@@ -8,11 +8,18 @@ from erlens.core.cohorts.cohort import stored_cohort
 from erlens.core.progress import Progress
 from erlens.core.sources import tcga, web
 from erlens.core.store.encoders import encoder_choice, find_encoder
+from erlens.core.store.models import library
+from erlens.core.training.runs import Preset, current_card, find_run
 from erlens.core.workspace import Workspace
 from erlens.models.catalogue import CATALOGUE
 from erlens.models.errors import UserError
 from erlens.models.runtime import runner_for
 
+BUILD: Preset = "tcga-quick"
+NAME = "tcga"
+TARGETS = ["eeres", "emt"]
+# Fields of tumour from each slide.
+TCGA_FIELDS = {"tcga-quick": 32, "tcga-full": 256}
 # None is gated. Small pathology encoders come first, then a larger one from another publisher,
 # then one trained on photographs, and last the one that needs no download.
 ENCODERS = ("kaiko-vits16", "lunit-s16", "phikon", "dinov2-small", "starter")
@@ -37,6 +44,22 @@ def cost(encoder: str, fields: int, gpu: bool = False) -> tuple[int, int]:
     megabytes = _SLIDES * (_SLIDE_MB + fields * _FIELD_MB * size) + _LABELS_MB + entry.megabytes
     seconds = max(_SLIDES * (_SLIDE_SECONDS + fields * field_seconds), megabytes * 8 / 100)
     return 5 * round((seconds / 60 + _LABELS_MINUTES) / 5), round(megabytes / 1000)
+
+
+def build_name(workspace: Workspace) -> str:
+    """Of the build that is under way or still has a model, or else a name that is free."""
+
+    def fits(name: str) -> bool:
+        if (run := find_run(workspace, name)) is None:
+            return not has_models(workspace, name)
+        standing = not run.outcomes or any(current_card(workspace, o) for o in run.outcomes)
+        return run.request.preset == BUILD and standing
+
+    return next(filter(fits, (NAME + f"-{number}" * (number > 1) for number in count(1))))
+
+
+def has_models(workspace: Workspace, name: str) -> bool:
+    return bool(library(workspace).keys() & {name, *(f"{name}-{target}" for target in TARGETS)})
 
 
 def next_encoder(failed: str) -> str:

@@ -16,11 +16,12 @@ from erlens.core.training import runs
 from erlens.core.training.bags import Bag, collect_bags
 from erlens.core.training.check import Check, check
 from erlens.core.training.dataset import Target
-from erlens.core.training.evaluation import Evaluation, Scored, measure
+from erlens.core.training.evaluation import Scored, measure
 from erlens.core.training.extraction import Extraction
 from erlens.core.training.heads import calibrate, fit_patient_head, pooling_of
 from erlens.core.training.interim import interim_writer
 from erlens.core.training.metrics import auc
+from erlens.core.training.outcome import Evaluation
 from erlens.core.training.publishing import Learnt, publish, publish_tumour
 from erlens.core.training.recipes import Settings
 from erlens.core.training.tumour_labels import tumour_bags

@@ -10,8 +10,9 @@ from erlens.core.store.models import find_model
 from erlens.core.training.bags import collect_bags
 from erlens.core.training.dataset import Dataset, Target, is_feature_file, load_dataset, roster_of
 from erlens.core.training.encoder_choice import require_made_for, shared_origin
-from erlens.core.training.evaluation import Evaluation, Scored, evaluate
+from erlens.core.training.evaluation import Scored, evaluate
 from erlens.core.training.extraction import Extraction
+from erlens.core.training.outcome import Evaluation
 from erlens.core.training.recipes import Settings
 from erlens.core.workspace import Workspace
 from erlens.models.errors import UserError

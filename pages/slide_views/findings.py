@@ -10,13 +10,19 @@ from erlens.core.reports import findings
 from erlens.core.reports.map_pictures import histogram_svg
 from erlens.core.reports.palette import scale_of
 from erlens.core.store.slides import SlideRecord
+from erlens.core.workspace import Workspace
 from erlens.models.card import TASK_TITLES
+from erlens.pages.widgets.build_panel import show_build
 from erlens.pages.widgets.model_card import show_model_heading
 from erlens.pages.widgets.text import literal
 
 
 def show_findings(
-    record: SlideRecord, result: Scores, about: Provenance, spreads: dict[str, Heterogeneity]
+    workspace: Workspace,
+    record: SlideRecord,
+    result: Scores,
+    about: Provenance,
+    spreads: dict[str, Heterogeneity],
 ) -> None:
     if about.refusal:
         st.info(f"**No score.** {result.reason}")
@@ -40,10 +46,9 @@ def show_findings(
         if key in layers:
             _show_model(layers[key], value, spreads.get(key))
         elif task := next((task for task in PHENOTYPES if task == key), None):
-            with st.container(border=True, horizontal=True, gap="xxsmall", key=f"finding-{task}"):
-                st.markdown(f"**{TASK_TITLES[task]}**", width="stretch")
-                st.page_link("pages/train.py", label="Train one", icon=":material/add:")
-                st.caption("This layer needs a model trained on real slides.")
+            with st.container(border=True, gap="xxsmall", key=f"finding-{task}"):
+                st.markdown(f"**{TASK_TITLES[task]}** needs a model.")
+                show_build(workspace)
 
 
 def _show_model(layer: Layer, value: float | None, spread: Heterogeneity | None) -> None:

@@ -1,43 +1,42 @@
 """Training in one click."""
 
-from typing import cast
-
 import streamlit as st
 
 from erlens.core import jobs
-from erlens.core.training.presets import preset_job
+from erlens.core.training.presets import PRACTICE_PLAN, preset_job
 from erlens.core.training.runs import find_run, job_key
+from erlens.core.training.tcga_build import build_name
 from erlens.core.workspace import Workspace
+from erlens.pages.train_views import build_results
 from erlens.pages.train_views.results import show_outcomes
 from erlens.pages.widgets import job_panel
+from erlens.pages.widgets.build_panel import show_build
+from erlens.pages.widgets.text import guarded
+
+_PRACTICE = "practice"
 
 
 def show(workspace: Workspace) -> None:
-    st.write(
-        "Each gives an ER-activity model, a Mes/Epi model and a risk model. You may close "
-        "the browser meanwhile."
-    )
-    real, practice = st.columns(2)
-    with real.container(border=True, height="stretch"):
-        st.subheader("TCGA-BRCA", anchor=False)
-        size = st.segmented_control(
-            "Size", ["quick", "full"], default="quick", required=True, format_func=str.capitalize
-        )
-        preset = cast(Preset, f"tcga-{size}")
-        _offer(workspace, preset, "Train on TCGA-BRCA")
-    with practice.container(border=True, height="stretch"):
+    if (built := find_run(workspace, build_name(workspace))) and built.outcomes:
+        build_results.show(workspace, built)
+        # The first screen points here until now.
+        jobs.forget(workspace, job_key(built.request.name))
+    else:
+        with st.container(border=True, gap="xsmall"):
+            st.subheader("TCGA-BRCA", anchor=False)
+            st.write("Gives an ER-activity model, a Mes/Epi model and a risk model.")
+            show_build(workspace, with_choice=True)
+    with st.container(border=True, gap="xsmall"):
         st.subheader("Practice cohort", anchor=False)
-        _offer(workspace, "practice", "Train on the practice cohort")
-    for name in (preset, "practice"):
-        if run := find_run(workspace, name):
-            show_outcomes(workspace, run)
-
-
-def _offer(workspace: Workspace, preset: Preset, label: str) -> None:
-    st.write(SIZES[preset])
-    job, run = job_panel.follow(workspace, job_key(preset)), find_run(workspace, preset)
-    if run and run.outcomes:
-        st.success("Finished. The results are below.")
-    elif not (job and job.active) and st.button(label, type="primary"):
-        jobs.submit(workspace, job_key(preset), preset_job, "long", preset=preset, name=preset)
-        st.rerun()
+        st.write(PRACTICE_PLAN)
+        run, key = find_run(workspace, _PRACTICE), job_key(_PRACTICE)
+        if not (run and run.outcomes):
+            job, names = jobs.find(workspace, key), {"preset": _PRACTICE, "name": _PRACTICE}
+            st.button(
+                "Train on the practice cohort",
+                disabled=bool(job and job.active),
+                on_click=guarded(jobs.submit, workspace, key, preset_job, "long", **names),
+            )
+            job_panel.show(workspace, job)
+    if run:
+        show_outcomes(workspace, run)

@@ -6,11 +6,13 @@ import streamlit as st
 from erlens.core import jobs
 from erlens.core.reports import training_figures as figures
 from erlens.core.training import runs
-from erlens.core.training.evaluation import Evaluation
+from erlens.core.training.outcome import Evaluation
+from erlens.core.training.presets import preset_job
 from erlens.core.training.train import train_job
 from erlens.core.workspace import Workspace
 from erlens.models.errors import UserError
 from erlens.pages.widgets import job_panel
+from erlens.pages.widgets.build_panel import show_interim
 from erlens.pages.widgets.choices import steady_selectbox
 from erlens.pages.widgets.downloads import csv_button, show_figure, show_table
 from erlens.pages.widgets.model_card import evidence_text, show_measurements
@@ -26,7 +28,12 @@ def start(workspace: Workspace, request: runs.Request) -> None:
             return
         with runs.while_idle(workspace, request.name):
             runs.begin(workspace, request)
-        jobs.submit(workspace, key, train_job, "long", request=request.model_dump())
+        if request.preset:
+            jobs.submit(
+                workspace, key, preset_job, "long", preset=request.preset, name=request.name
+            )
+        else:
+            jobs.submit(workspace, key, train_job, "long", request=request.model_dump())
 
 
 def _resume(workspace: Workspace, name: str) -> None:
@@ -76,6 +83,7 @@ def show(workspace: Workspace) -> None:
     job = None if run.outcomes else job_panel.follow(workspace, runs.job_key(name))
     if job and job.active:
         _live_losses(workspace, name)
+        show_interim(workspace, name)
         return
     with row:
         if not run.outcomes:

@@ -11,7 +11,7 @@ from erlens.core import jobs
 from erlens.core.access import typed_path
 from erlens.core.store.models import library
 from erlens.core.training.dataset import find_inputs
-from erlens.core.training.evaluation import Evaluation
+from erlens.core.training.outcome import Evaluation
 from erlens.core.training.recipes import Settings
 from erlens.core.training.validation import validate_job
 from erlens.core.workspace import Workspace

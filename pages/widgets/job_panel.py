@@ -9,7 +9,6 @@ from erlens.pages.widgets.presenting import discreet
 from erlens.pages.widgets.text import literal
 
 
-@st.fragment(run_every=0.4)
 def _watch(workspace: Workspace, key: str) -> None:
     """Redraws the whole page when the job ends."""
     job = jobs.find(workspace, key)
@@ -24,12 +23,15 @@ def _watch(workspace: Workspace, key: str) -> None:
 
 
 def follow(workspace: Workspace, key: str) -> jobs.Job | None:
-    """Shows the job's progress, or how it went wrong."""
-    job = jobs.find(workspace, key)
+    show(workspace, job := jobs.find(workspace, key))
+    return job
+
+
+def show(workspace: Workspace, job: jobs.Job | None, every: float = 0.4) -> None:
+    """Its progress, looked up `every` so many seconds, or how it went wrong."""
     if job and job.active:
-        _watch(workspace, key)
+        st.fragment(_watch, run_every=every)(workspace, job.key)
     elif job and job.state == "failed":
         st.warning(literal(discreet(job.message)))
     elif job and job.state == "cancelled":
         st.info("Cancelled.")
-    return job

@@ -83,7 +83,8 @@ def test_without_ranges_a_slide_is_downloaded_used_and_deleted(services, practic
     with remote_slide(file, tmp_path / "scratch") as remote:
         assert np.array_equal(remote.overview, Slide.open(practice).overview)
     assert list((tmp_path / "scratch").iterdir()) == []
-    with pytest.raises(UserError, match="disk budget"), remote_slide(file, tmp_path, file.size - 1):
+    large = file.model_copy(update={"size": 10**9})
+    with pytest.raises(UserError, match="over the budget"), remote_slide(large, tmp_path, 32):
         pass
 
 

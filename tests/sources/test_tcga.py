@@ -1,7 +1,7 @@
 import pytest
 
 from erlens.core.cohorts.library import cohort_names, open_cohort
-from erlens.core.sources import cbioportal, gdc
+from erlens.core.sources import gdc, web
 from tests.sources.services import ARCHIVE, STUDY
 
 
@@ -16,9 +16,8 @@ def test_only_tumour_slides_of_the_chosen_kind_are_listed(tcga):
     assert [len(gdc.tumour_slides(kind)) for kind in ("diagnostic", "frozen")] == [1132, 1572]
 
 
-def test_the_fetched_cohort_gives_the_reference_result(tcga, erlens, workspace, monkeypatch):
-    monkeypatch.setattr(cbioportal, "_PAGE_SIZE", 9000)
-    tcga.faults[f"/api/studies/{STUDY}/clinical-data"] = [None, 502]
+def test_the_fetched_cohort_gives_the_reference_result(tcga, erlens, workspace):
+    tcga.faults[f"/api/studies/{STUDY}/clinical-data"] = [502, "drop"]
     assert "--yes" in erlens("tcga", fails=True)
     assert not workspace.downloads.exists()
     assert erlens("tcga", "--yes")["n"] == 1084
@@ -59,3 +58,31 @@ def test_no_network_is_said_at_once(erlens):
     assert "cannot be reached. Connect to the internet, or import" in erlens(
         "tcga", "--yes", fails=True
     )
+
+
+@pytest.mark.parametrize(
+    ("outage", "said"),
+    [
+        ("silent", "does not answer"),
+        ("hang up", "cannot be reached"),
+        (503, "keeps failing"),
+        ("sign-in", "sign-in page"),
+        ("odd", "form that ERLens does not know"),
+    ],
+)
+def test_a_service_that_is_out_gets_a_message(services, erlens, monkeypatch, outage, said):
+    monkeypatch.setattr(web, "SILENCE_SECONDS", 0.2)
+    services.outage = outage
+    assert said in erlens("tcga", "--yes", fails=True)
+
+
+def test_a_query_that_stalls_is_not_tried_again(services, erlens, monkeypatch):
+    monkeypatch.setattr(web, "SILENCE_SECONDS", 0.2)
+    services.faults["/files"] = ["stall"] * 6
+    assert "does not answer" in erlens("tcga", "--yes", fails=True)
+    assert len(services.requests) == 1
+
+
+def test_clinical_records_of_another_shape_get_a_message(tcga, erlens):
+    tcga.studies[STUDY] = [{"patient": "TCGA-A2-A0CQ"}]
+    assert "does not know" in erlens("tcga", "--yes", "--no-expression", fails=True)

@@ -8,6 +8,7 @@ import struct
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import repeat
 
 import cv2
 import imagecodecs
@@ -77,15 +78,16 @@ class Tissue:
         cut = pictures.reshape(-1, count, TILE, count, TILE, 3).swapaxes(2, 3)
         first = len(self.tiles)
         with ThreadPoolExecutor(2) as pool:
-            self.tiles += pool.map(self._compressed, cut.reshape(-1, TILE, TILE, 3))
+            self.tiles += pool.map(compressed, cut.reshape(-1, TILE, TILE, 3), repeat(self.codec))
         return np.arange(first, len(self.tiles)).reshape(-1, count, count)
 
-    def _compressed(self, tile):
-        if self.codec == JPEG:
-            return bytes(imagecodecs.jpeg8_encode(tile, _QUALITY))
-        ycbcr = np.ascontiguousarray(cv2.cvtColor(tile, cv2.COLOR_RGB2YCrCb)[..., (0, 2, 1)])
-        options = {"codecformat": "j2k", "mct": False, "reversible": False}
-        return bytes(imagecodecs.jpeg2k_encode(ycbcr, _JPEG_2000_DECIBELS, **options))
+
+def compressed(tile, codec):
+    if codec == JPEG:
+        return bytes(imagecodecs.jpeg8_encode(tile, _QUALITY))
+    ycbcr = np.ascontiguousarray(cv2.cvtColor(tile, cv2.COLOR_RGB2YCrCb)[..., (0, 2, 1)])
+    options = {"codecformat": "j2k", "mct": False, "reversible": False}
+    return bytes(imagecodecs.jpeg2k_encode(ycbcr, _JPEG_2000_DECIBELS, **options))
 
 
 def _joined(parts):

@@ -1,0 +1,90 @@
+"""The sample of a slide's tumour, on a made-up slide whose every tile is known."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from erlens.core.analysis.maps import Maps
+from erlens.core.analysis.sampling import Sampling, sample_fields
+from erlens.core.slides.fields import Fields
+from erlens.core.slides.grid import Grid, block_repeat
+from erlens.core.slides.tissue import Tissue
+from erlens.models.card import Pooling
+from erlens.models.registry import Head
+
+GRID = Grid(40 * 512, 30 * 512, 0.5)
+FIELDS = Fields(GRID, 256)
+ROW = np.dtype([("place", int, 2), ("features", float, (8, 8, 1)), ("detail", float, (4, 4, 2))])
+
+
+@pytest.fixture
+def sample(real_models):
+    """Takes each tile's darkness and whether it is tumour."""
+    tumour = SimpleNamespace(card=real_models["tumour"].card, head=Head(np.ones(1), 0))
+
+    def take(darkness, is_tumour, sampling):
+        def stream(wanted, progress):
+            rows = np.full(wanted.sum(), 20, ROW)
+            rows["place"] = np.argwhere(wanted)
+            rows["features"] = np.where(is_tumour[wanted], 5, -5)[:, None, None, None]
+            yield rows
+
+        overview = 255 * np.exp(-block_repeat(darkness, 4)[..., None] * [0.65, 0.7, 0.29])
+        finder = SimpleNamespace(
+            slide=SimpleNamespace(overview=overview.astype(np.uint8), overview_downsample=128),
+            encoder=real_models["tumour"].encoder,
+            fields=Fields.of_tiles(GRID),
+            glass=np.zeros((8, 8, 1)),
+            damaged=np.zeros(GRID.tile_shape, bool),
+            stream=stream,
+        )
+        everywhere = np.ones(GRID.cell_shape, bool)
+        maps = Maps.unread(GRID, Tissue(everywhere, 128, ~everywhere))
+        return sample_fields(maps, finder, tumour, FIELDS, Pooling(), sampling)
+
+    return take
+
+
+def made_up(columns):
+    """The tumour fades downwards until it is no darker than stroma, and its score rises."""
+    rng, is_tumour = np.random.default_rng(0), np.zeros(GRID.tile_shape, bool)
+    is_tumour[5:25, :columns] = True
+    score = np.linspace(-0.25, 1.25, 30)[:, None] * is_tumour
+    darkness = rng.normal(0.3, 0.07, is_tumour.shape) + 0.4 * (1 - score) * is_tumour
+    # Lymphocytes.
+    darkness[:3, 30:] = 0.7
+    return darkness, is_tumour, block_repeat(score, 2)
+
+
+@pytest.mark.parametrize("columns", [3, 12, 36])
+def test_the_weighted_mean_is_the_whole_tumours(sample, columns):
+    darkness, is_tumour, scores = made_up(columns)
+    taken = [sample(darkness, is_tumour, Sampling(0, 32, 32, seed)) for seed in range(150)]
+    assert {(each.weights > 0).sum() for each in taken} == {32}
+    truth = scores[block_repeat(is_tumour, 2)].mean()
+    weighted = np.mean([np.average(scores, weights=each.weights) for each in taken])
+    plain = np.mean([scores[each.weights > 0].mean() for each in taken])
+    print(columns, truth, weighted, plain, np.mean([each.tiles_read for each in taken]))
+    assert weighted == pytest.approx(truth, abs=0.03)
+    assert np.mean([each.tumour_share for each in taken]) == pytest.approx(is_tumour.mean(), 0.25)
+
+
+def test_with_every_tile_read_the_sample_is_even(sample):
+    darkness, is_tumour, _ = made_up(12)
+    weights = sample(darkness, is_tumour, Sampling(None, 40, 40)).weights
+    assert np.allclose(weights[weights > 0], 4 * is_tumour.sum() / 40)
+    assert (weights[10:50] > 0).sum(axis=1).tolist() == [1] * 40
+
+
+def test_tiles_that_miss_the_tumour_are_followed_by_a_search(sample):
+    darkness, is_tumour = np.full(GRID.tile_shape, 0.3), np.zeros(GRID.tile_shape, bool)
+    darkness[7:9, 7:10], is_tumour[7:9, 7:10] = 0.6, True
+    assert not sample(darkness, is_tumour, Sampling(12)).weights.any()
+    assert (sample(darkness, is_tumour, Sampling(12, 8)).weights > 0).sum() >= 8
+
+
+def test_the_search_of_a_slide_without_tumour_ends(sample):
+    darkness, is_tumour, _ = made_up(0)
+    found = sample(darkness, is_tumour, Sampling.of_quota(32))
+    assert (found.weights.any(), found.tiles_read) == (False, 128)
