@@ -32,6 +32,8 @@ _MOST_TILES, _MOST_TILES_A_FIELD = 128, 4
 _LIKELY, _UNLIKELY = 0.8, 0.03
 # The shares of the tissue that those darkest tiles may be.
 _SHARES = np.geomspace(0.01, 1, 25)
+# With this share of tumour, tiles are drawn with equal chances.
+_PLENTY = 0.5
 # Steps of this size, from row to row and column to column, spread lots evenly (Roberts' R2).
 _PLASTIC_NUMBER = 1.324717957244746
 
@@ -146,11 +148,15 @@ def _darkness_ranks(
 
 
 def _tumour_odds(ranks: np.ndarray, read: np.ndarray, hits: np.ndarray) -> np.ndarray:
-    """Each tile's probability of tumour, if that fills some unknown share of the darkest tiles."""
+    """From each tile's probability of tumour, if that fills some share of the darkest tiles.
+
+    The more tumour there seems to be, the more even the odds: uneven weights make a mean noisy.
+    """
     by_share = np.where(ranks < _SHARES[:, None], _LIKELY, _UNLIKELY)
     likelihood = np.where(hits[read], by_share[:, read], 1 - by_share[:, read])
     evidence = np.log(likelihood).sum(axis=1)
-    return np.average(by_share, axis=0, weights=np.exp(evidence - evidence.max()))
+    probability = np.average(by_share, axis=0, weights=np.exp(evidence - evidence.max()))
+    return probability ** max(1 - probability.mean() / _PLENTY, 0)
 
 
 def _thinned(weights: np.ndarray, most: int, start: float) -> np.ndarray:

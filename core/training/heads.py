@@ -95,8 +95,15 @@ def steadied(weight: np.ndarray, regions: np.ndarray, *changes: np.ndarray) -> n
     spread = np.cov(regions.T.astype(float))
     # A wide encoder may have more channels than there are regions.
     spread += 1e-9 * spread.trace() / len(spread) * np.eye(len(spread))
-    moved = sum(kind.T.astype(float) @ kind / len(kind) for kind in kinds)
+    moved = sum(map(_second_moments, kinds))
     return np.linalg.solve(spread + _STEADINESS * moved, spread @ weight)
+
+
+def _second_moments(changes: np.ndarray) -> np.ndarray:
+    """Shrunk to the diagonal, or a head would hide in directions that a few rows happen to miss."""
+    count, channels = changes.shape
+    moments, share = changes.T.astype(float) @ changes / count, channels / (channels + count)
+    return (1 - share) * moments + share * np.diag(moments.diagonal())
 
 
 def calibrate(scores: np.ndarray, label: np.ndarray) -> Calibration:

@@ -9,7 +9,7 @@ from erlens.core.progress import Progress
 from erlens.core.sources import tcga, web
 from erlens.core.store.encoders import encoder_choice, find_encoder
 from erlens.core.store.models import library
-from erlens.core.training.runs import Preset, current_card, find_run
+from erlens.core.training.runs import Preset, find_run
 from erlens.core.workspace import Workspace
 from erlens.models.catalogue import CATALOGUE
 from erlens.models.errors import UserError
@@ -47,13 +47,11 @@ def cost(encoder: str, fields: int, gpu: bool = False) -> tuple[int, int]:
 
 
 def build_name(workspace: Workspace) -> str:
-    """Of the build that is under way or still has a model, or else a name that is free."""
+    """Of the build that is under way or finished, or else a name that is free."""
 
     def fits(name: str) -> bool:
-        if (run := find_run(workspace, name)) is None:
-            return not has_models(workspace, name)
-        standing = not run.outcomes or any(current_card(workspace, o) for o in run.outcomes)
-        return run.request.preset == BUILD and standing
+        run = find_run(workspace, name)
+        return run.request.preset == BUILD if run else not has_models(workspace, name)
 
     return next(filter(fits, (NAME + f"-{number}" * (number > 1) for number in count(1))))
 

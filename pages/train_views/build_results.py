@@ -45,16 +45,16 @@ def show(workspace: Workspace, run: runs.Run) -> None:
             _show_verdict(workspace, outcome)
             _show_calls(outcome)
             _show_comparison(outcome)
-    for note in first.notes:
+    for note in (note for outcome in run.outcomes for note in outcome.notes):
         st.caption(f"**Risk.** {literal(note)}")
 
 
 def _show_verdict(workspace: Workspace, outcome: runs.Outcome) -> None:
-    level, title = runs.current_level(workspace, outcome), _TITLES[outcome.target]
+    title = _TITLES[outcome.target]
     made = sum(call.patients for call in outcome.calls)
-    if level != "patient":
-        st.markdown(f"#### {title}: {'deleted' if level == 'model deleted' else 'did not pass'}")
-        st.error("It gives no call for a patient, and is not in use.")
+    if runs.current_level(workspace, outcome) != "patient":
+        st.markdown(f"#### {title}: failed")
+        st.error("It did not beat chance for patients, so it makes no calls on your slides.")
         return
     right = sum(call.right for call in outcome.calls) / max(made, 1)
     st.markdown(f"#### {title}: " + (f"right in {right:.0%} of its calls" if made else "no calls"))

@@ -46,28 +46,37 @@ def sample(real_models):
     return take
 
 
-def made_up(columns):
-    """The tumour fades downwards until it is no darker than stroma, and its score rises."""
+def made_up(columns, fading=True):
+    """The tumour's score rises downwards. If `fading`, it also pales to the shade of stroma."""
     rng, is_tumour = np.random.default_rng(0), np.zeros(GRID.tile_shape, bool)
     is_tumour[5:25, :columns] = True
     score = np.linspace(-0.25, 1.25, 30)[:, None] * is_tumour
-    darkness = rng.normal(0.3, 0.07, is_tumour.shape) + 0.4 * (1 - score) * is_tumour
+    darkness = rng.normal(0.3, 0.07, is_tumour.shape)
+    darkness += is_tumour * (0.4 * (1 - score) if fading else 0.3)
     # Lymphocytes.
     darkness[:3, 30:] = 0.7
     return darkness, is_tumour, block_repeat(score, 2)
 
 
-@pytest.mark.parametrize("columns", [3, 12, 36])
-def test_the_weighted_mean_is_the_whole_tumours(sample, columns):
-    darkness, is_tumour, scores = made_up(columns)
-    taken = [sample(darkness, is_tumour, Sampling(0, 32, 32, seed)) for seed in range(150)]
-    assert {(each.weights > 0).sum() for each in taken} == {32}
-    truth = scores[block_repeat(is_tumour, 2)].mean()
-    weighted = np.mean([np.average(scores, weights=each.weights) for each in taken])
-    plain = np.mean([scores[each.weights > 0].mean() for each in taken])
-    print(columns, truth, weighted, plain, np.mean([each.tiles_read for each in taken]))
-    assert weighted == pytest.approx(truth, abs=0.03)
+def biases(sample, columns, fading, quota):
+    """Of the weighted mean, and of the plain one."""
+    darkness, is_tumour, scores = made_up(columns, fading)
+    taken = [sample(darkness, is_tumour, Sampling(0, quota, quota, seed)) for seed in range(100)]
+    assert {(each.weights > 0).sum() for each in taken} == {quota}
     assert np.mean([each.tumour_share for each in taken]) == pytest.approx(is_tumour.mean(), 0.25)
+    means = [(np.average(scores, weights=t.weights), scores[t.weights > 0].mean()) for t in taken]
+    return np.abs(np.mean(means, axis=0) - scores[block_repeat(is_tumour, 2)].mean())
+
+
+@pytest.mark.parametrize(("columns", "fading"), [(3, False), (12, False), (36, False), (36, True)])
+def test_the_weighted_mean_is_the_whole_tumours(sample, columns, fading):
+    assert biases(sample, columns, fading, 32)[0] < 0.02
+
+
+def test_weights_make_up_for_small_pale_tumour_as_the_quota_grows(sample):
+    """The worst case: a ratio of sums from a few tiles leans to those that are easy to find."""
+    (few, plain), (many, _) = (biases(sample, 6, True, quota) for quota in (32, 128))
+    assert few < 0.6 * plain and many < 0.6 * few
 
 
 def test_with_every_tile_read_the_sample_is_even(sample):

@@ -1,6 +1,7 @@
 """Slides that are read from a server, a range at a time."""
 
 import threading
+import uuid
 
 import numpy as np
 import openslide
@@ -27,7 +28,6 @@ def test_the_biopsy_gives_its_quota_from_a_quarter_of_its_bytes(services, hub, b
     choice = {"encoder": "kaiko-vits16", "settings": {"field_microns": 112}}
     file = services.add_slide(biopsy.name, biopsy.read_bytes())
     sample = api.embed(file.url, tumour_tiles=32, **choice)
-    print(services.bytes_sent, len(services.requests), sample.weights)
     assert (len(sample.coords), services.bytes_sent < 12e6) == (32, True)
     whole = api.embed(biopsy, tumour_tiles=1000, **choice).table
     assert np.array_equal(whole.loc[sample.table.index], sample.table)
@@ -76,7 +76,9 @@ def test_a_slide_that_is_cut_short_is_not_downloaded(services, biopsy, tmp_path,
 @pytest.fixture
 def read(services, workspace, practice):
     """Four slides, of which the first has the address /data/00000000."""
-    files = [services.add_slide(f"{n}.tiff", practice.read_bytes() + bytes(n)) for n in range(4)]
+    # Each ends in its own bytes, or another test's cached features would be found.
+    contents = (practice.read_bytes() + uuid.uuid4().bytes for _ in range(4))
+    files = [services.add_slide(f"{n}.tiff", content) for n, content in enumerate(contents)]
     wanted = Extraction(Pooling(), starter_encoder(), 0, 0, quota=2)
     return lambda progress: collect_bags(
         workspace, [Input(f, "p") for f in files], wanted, progress
