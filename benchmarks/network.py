@@ -43,7 +43,7 @@ def paper_network(heads: int) -> ModelSet:
 
 
 def _unpacked(path: Path) -> Model:
-    card, head, _, encoder = unpack(path.name, path.read_bytes())
+    card, head, _, encoder = unpack(path.name, path.read_bytes()).models[0]
     assert encoder is not None
     return Model(card, encoder, head)
 

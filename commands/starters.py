@@ -47,3 +47,13 @@ def practice(out: Out) -> None:
         save_model(model, out)
         print(f"{model.card.name}: {model.card.evidence}")
     save_risk_model(risk_model, out / "risk")
+
+
+@app.command()
+def ship(run: str, out: Out) -> None:
+    """Write a training run's models as the build that users are offered, without its encoder."""
+    from erlens.core.training.exporting import ship_run
+    from erlens.core.workspace import Workspace
+
+    path = ship_run(Workspace(), run, out.expanduser())
+    print(f"Wrote {path} ({path.stat().st_size / 1000:,.0f} KB).")

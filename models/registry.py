@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -18,6 +19,7 @@ from erlens.models.errors import UserError
 from erlens.models.storage import read_document, write_atomically
 
 STARTER_FOLDER = Path(__file__).parent / "starter"
+_REMOVAL = ".removing"
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,16 +89,24 @@ class Model:
 
     @cached_property
     def digest(self) -> str:
-        """Changes whenever the model's output would."""
-        # Any other pooling is implied by the encoder or the head.
-        by_choice = self.card.pooling.over == "tissue" and self.encoder.reads_slides
-        parts = self.encoder.digest.encode() + save(self.head.tensors()) + b"tissue" * by_choice
-        return hashlib.sha256(parts).hexdigest()
+        return model_digest(self.card, self.encoder.digest, self.head)
 
     @cached_property
     def version(self) -> str:
-        """Changes with the card too, of which a stored result keeps a copy."""
-        return hashlib.sha256(self.digest.encode() + to_json(self.card.identity())).hexdigest()
+        return model_version(self.digest, self.card)
+
+
+def model_digest(card: ModelCard, encoder_digest: str, head: Head) -> str:
+    """Changes whenever the model's output would."""
+    # Any other pooling is implied by the encoder or the head.
+    by_choice = card.pooling.over == "tissue" and card.encoder.architecture != FEATURE_FILES
+    parts = encoder_digest.encode() + save(head.tensors()) + b"tissue" * by_choice
+    return hashlib.sha256(parts).hexdigest()
+
+
+def model_version(digest: str, card: ModelCard) -> str:
+    """Changes with the card too, of which a stored result keeps a copy."""
+    return hashlib.sha256(digest.encode() + to_json(card.identity())).hexdigest()
 
 
 # By layer: a task's name for its first model, and TASK_NAME for each one beside it.
@@ -124,9 +134,35 @@ def save_model(model: Model, folder: Path) -> None:
     write_atomically(folder / f"{name}.json", model.card.model_dump_json(indent=2) + "\n")
 
 
+def remove_model(model: Model, folder: Path) -> None:
+    """A note names its files first, as nothing else does once the card has gone."""
+    name, published = model.card.name, model.encoder.spec.source
+    encoder_file = "" if published else encoder_path(folder, model.encoder.digest).name
+    write_atomically(folder / f".{name}{_REMOVAL}", encoder_file)
+    (folder / f"{name}.json").unlink(missing_ok=True)
+    finish_removals(folder)
+
+
+def finish_removals(folder: Path) -> None:
+    """Deletes the weights of removed models, except those that a listed model uses."""
+    for note in folder.glob(f".*{_REMOVAL}"):
+        name, encoder_file = note.stem[1:], note.read_text()
+        models = load_models([folder])
+        if name not in models:
+            (folder / f"{name}.safetensors").unlink(missing_ok=True)
+        path = folder / "trunks" / encoder_file
+        if encoder_file and path not in [model.encoder.weights for model in models.values()]:
+            path.unlink(missing_ok=True)
+        note.unlink()
+
+
 def load_models(folders: Iterable[Path]) -> dict[str, Model]:
-    paths = [path for folder in folders for path in sorted(folder.glob("[!.]*.json"))]
-    return {path.stem: _load_model(path, path.stat().st_mtime_ns) for path in paths}
+    models = {}
+    for path in (path for folder in folders for path in sorted(folder.glob("[!.]*.json"))):
+        # Another process may be deleting it.
+        with suppress(FileNotFoundError):
+            models[path.stem] = _load_model(path, path.stat().st_mtime_ns)
+    return models
 
 
 def starter_encoder() -> Encoder:

@@ -5,13 +5,22 @@ from functools import partial
 import streamlit as st
 
 from erlens.core.analysis.scores import PHENOTYPES
-from erlens.core.store.models import activate, active_models, deactivate, library, names_in_use
-from erlens.core.survival.risk_model import EVENTS, risk_models
+from erlens.core.model_library.deletion import plan_deletion, plan_risk_deletion
+from erlens.core.model_library.exporting import export_model
+from erlens.core.store.models import (
+    activate,
+    active_models,
+    deactivate,
+    library,
+    names_in_use,
+    own_models,
+)
+from erlens.core.survival.risk_model import EVENTS, own_risk_models, risk_models
 from erlens.core.workspace import Workspace
 from erlens.models.card import TASK_TITLES, TASKS
-from erlens.models.exchange import SUFFIX, pack
+from erlens.models.exchange import SUFFIX
 from erlens.models.registry import Model
-from erlens.pages.model_views import catalogue, importing
+from erlens.pages.model_views import catalogue, deleting, importing
 from erlens.pages.widgets.model_card import evidence_badges, show_card, show_risk_card
 from erlens.pages.widgets.text import guarded, literal
 
@@ -47,12 +56,15 @@ def show_model(model: Model) -> None:
                     )
             st.download_button(
                 "Export",
-                partial(pack, model),
+                partial(export_model, workspace, card.name),
                 card.name + SUFFIX,
                 key=f"export {card.name}",
                 on_click="ignore",
                 type="tertiary",
+                help="One file, with your risk models that take its scores.",
             )
+            if card.name in own:
+                deleting.show_button(workspace, plan_deletion, card.name, f"delete {card.name}")
         st.write(literal(card.summary))
         with st.expander("How it was trained and tested", type="compact"):
             show_card(card)
@@ -66,6 +78,7 @@ with st.container(horizontal=True, vertical_alignment="center"):
 importing.show_download(workspace)
 
 models, in_use = library(workspace).values(), names_in_use(workspace)
+own, own_risks = own_models(workspace), own_risk_models(workspace)
 for task in (task for task in TASKS if any(model.card.task == task for model in models)):
     st.subheader(TASK_TITLES[task], anchor=False)
     if task == "er_activity" and task not in active_models(workspace, synthetic=False):
@@ -86,6 +99,9 @@ for risk_model in risk_models(workspace).values():
         )
     ):
         show_risk_card(risk_model)
+        if (name := risk_model.name) in own_risks:
+            deleting.show_button(workspace, plan_risk_deletion, name, f"drop risk {name}")
 
 st.subheader("Encoders", anchor=False)
 catalogue.show()
+deleting.show_question(workspace)

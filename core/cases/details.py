@@ -55,6 +55,18 @@ def save_details(workspace: Workspace, case_key: str, details: Details) -> None:
     write_atomically(details_path(workspace, case_key), details.model_dump_json())
 
 
+def cases_using(workspace: Workspace, risk_model: str) -> dict[Path, Details]:
+    stored = {path: read_document(path, Details) for path in workspace.cases.glob("[!.]*.json")}
+    return {path: details for path, details in stored.items() if details.risk_model == risk_model}
+
+
+def forget_risk_model(workspace: Workspace, name: str) -> None:
+    with workspace.lock():
+        for path, details in cases_using(workspace, name).items():
+            details.risk_model = None
+            write_atomically(path, details.model_dump_json())
+
+
 def merged(patient: str, parts: Sequence[Details]) -> Details:
     """Nothing is dropped: notes are joined, and a contradiction is the user's to settle."""
     fields: dict[str, Any] = {}

@@ -132,8 +132,12 @@ def stored_cohort(workspace: Workspace, name: str) -> Cohort | None:
 
 def stored_names(workspace: Workspace) -> list[str]:
     """Newest first."""
+    return [about.name for about in _abouts(workspace)]
+
+
+def _abouts(workspace: Workspace) -> list[About]:
     files = [(path.stat().st_mtime_ns, path) for path in workspace.cohorts.glob("[!.]*.parquet")]
-    return [_about(path, modified).name for modified, path in sorted(files, reverse=True)]
+    return [_about(path, modified) for modified, path in sorted(files, reverse=True)]
 
 
 def delete_cohort(workspace: Workspace, name: str) -> None:
@@ -141,6 +145,27 @@ def delete_cohort(workspace: Workspace, name: str) -> None:
     expression = expression_path(workspace, _expression_of(path))
     path.unlink(missing_ok=True)
     expression.unlink(missing_ok=True)
+
+
+def cohorts_scored_by(workspace: Workspace, model: str) -> list[str]:
+    """Those with a stored column of its scores. Oldest first."""
+    return [about.name for about in reversed(_abouts(workspace)) if _columns_of(about, model)]
+
+
+def drop_scores(workspace: Workspace, model: str) -> None:
+    with workspace.lock():
+        for name in cohorts_scored_by(workspace, model):
+            cohort = stored_cohort(workspace, name)
+            assert cohort is not None
+            about, columns = cohort.about.model_copy(deep=True), _columns_of(cohort.about, model)
+            for column in columns:
+                del about.scores[column]
+                about.titles.pop(column, None)
+            save_cohort(workspace, Cohort(about, cohort.patients.drop(columns=columns)), True)
+
+
+def _columns_of(about: About, model: str) -> list[str]:
+    return [column for column, source in about.scores.items() if source.model == model]
 
 
 def expression_path(workspace: Workspace, file: str) -> Path:

@@ -12,6 +12,8 @@ from erlens.core.analysis.scores import Scores, as_wanted, is_complete, score
 from erlens.core.progress import Progress, silent
 from erlens.core.store.checkpoint import checkpoint_path, checkpoint_writer
 from erlens.core.store.corrections import note_result
+from erlens.core.store.model_results import drop_results_of
+from erlens.core.store.models import library
 from erlens.core.store.slides import SlideRecord, load_record, open_slide
 from erlens.core.store.stages import kept_stages
 from erlens.core.workspace import Workspace
@@ -70,9 +72,23 @@ def stored_or_analysed(
                     watch=checkpoint_writer(path),
                 )
             save_analysis(analysis, path)
-        note_result(workspace, record.id, path)
+        else:
+            analysis = load_analysis(path)
+        with workspace.lock():
+            # A deletion may have taken the file already.
+            if path.exists():
+                note_result(workspace, record.id, path)
+                analysis = load_analysis(path)
+            for name in _deleted(workspace, models):
+                drop_results_of(workspace, record.id, name)
         checkpoint_path(path).unlink(missing_ok=True)
-    return as_wanted(load_analysis(path), record)
+    return as_wanted(analysis, record)
+
+
+def _deleted(workspace: Workspace, models: ModelSet) -> list[str]:
+    """Those deleted since the work began, whose scores must not return with its result."""
+    digests = {name: model.digest for name, model in library(workspace).items()}
+    return [m.card.name for m in models.values() if digests.get(m.card.name) != m.digest]
 
 
 def current_scores(

@@ -23,7 +23,7 @@ def correcting(workspace: Workspace, slide_id: str) -> Iterator[SlideRecord]:
     """A change and the scores that follow from it are written together, or not at all."""
     with changing_record(workspace, slide_id) as record:
         yield record
-        _rescore(workspace, record)
+        rescore(record, result_files(workspace, slide_id))
 
 
 def edit_regions(
@@ -57,9 +57,9 @@ def note_result(workspace: Workspace, slide_id: str, path: Path) -> None:
             _add_scores(record, path)
 
 
-def _rescore(workspace: Workspace, record: SlideRecord) -> None:
+def rescore(record: SlideRecord, results: Iterable[Path]) -> None:
     record.results, record.scores = {}, []
-    for path in result_files(workspace, record.id):
+    for path in results:
         _add_scores(record, path)
 
 

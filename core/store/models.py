@@ -1,20 +1,20 @@
 """The image models of a workspace, and which of them analyse a slide."""
 
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
-from erlens.core.progress import Progress, silent
-from erlens.core.store.encoders import held_encoder
 from erlens.core.workspace import Settings, Workspace
-from erlens.models.card import TASKS, ModelCard, Task, model_name
-from erlens.models.catalogue import CATALOGUE
+from erlens.models.card import TASKS, ModelCard, Task
 from erlens.models.errors import UserError
-from erlens.models.exchange import Exported, unpack
 from erlens.models.registry import STARTER_FOLDER, Model, ModelSet, load_models, save_model
 
 
 def library(workspace: Workspace) -> dict[str, Model]:
     return load_models([STARTER_FOLDER, workspace.models])
+
+
+def own_models(workspace: Workspace) -> dict[str, Model]:
+    """Those that were trained or imported here."""
+    return load_models([workspace.models])
 
 
 def find_model(workspace: Workspace, name: str) -> Model:
@@ -67,14 +67,20 @@ def names_in_use(workspace: Workspace) -> list[str]:
 
 
 def _as_layers(first: dict[Task, Model], beside: Sequence[Model]) -> ModelSet:
-    layers: ModelSet = {}
-    for task in TASKS:
-        own = (m for m in (first.get(task), *beside) if m and m.card.task == task)
-        for at, (name, model) in enumerate({m.card.name: m for m in own}.items()):
-            layers[f"{task}_{name}" if at else task] = model
+    models = {model.card.name: model for model in (*first.values(), *beside)}
+    names = layer_names(model.card for model in models.values())
+    layers = {layer: models[name] for name, layer in names.items()}
     if sum(model.card.task == "tumour" for model in layers.values()) > 1:
         raise UserError("One tumour model decides what is scored. Choose only one.")
     return layers
+
+
+def layer_names(cards: Iterable[ModelCard]) -> dict[str, str]:
+    """By the model's name, in the order of the tasks."""
+    names: dict[str, str] = {}
+    for card in sorted(cards, key=lambda card: TASKS.index(card.task)):
+        names[card.name] = f"{card.task}_{card.name}" if card.task in names.values() else card.task
+    return names
 
 
 def activate(workspace: Workspace, name: str, beside: bool = False) -> None:
@@ -121,60 +127,8 @@ def _usable(model: Model) -> Model:
 
 
 def add_model(workspace: Workspace, model: Model) -> None:
+    name = model.card.name
     with workspace.lock():
-        _require_free(workspace, model.card.name)
+        if name in library(workspace):
+            raise UserError(f"There is already a model '{name}'. Give this one another name.")
         save_model(model, workspace.models)
-
-
-def _require_free(workspace: Workspace, name: str) -> None:
-    if name in library(workspace):
-        raise UserError(f"There is already a model '{name}'. Give this one another name.")
-
-
-def opened_export(workspace: Workspace, file: str, content: bytes, name: str = "") -> Exported:
-    """Under its new name, and with its encoder unless that has to be downloaded."""
-    card, head, digest, encoder = unpack(file, content)
-    card = card.model_copy(update={"name": model_name(name or card.name)})
-    _require_free(workspace, card.name)
-    encoder = encoder or held_encoder(workspace, card.encoder, digest)
-    if not (encoder or card.encoder.source):
-        raise UserError(f"{file} needs the starter encoder of a newer ERLens. Upgrade ERLens.")
-    return Exported(card, head, digest, encoder)
-
-
-def download_notice(exported: Exported) -> str | None:
-    spec = exported.card.encoder
-    if exported.encoder or not (source := spec.source):
-        return None
-    known = next((e for e in CATALOGUE.values() if e.repository == source.repository), None)
-    return (
-        f"It needs the encoder {spec.title}: {source.size / 1e6:,.0f} MB from "
-        f"huggingface.co/{source.repository}. Licence: {(known or spec).licence}."
-        + " It is gated: you need its authors' permission."
-        * bool(known and known.gated)
-    )
-
-
-def import_model(
-    workspace: Workspace,
-    file: str,
-    content: bytes,
-    name: str = "",
-    progress: Progress = silent,
-    weights: Path | None = None,
-) -> ModelCard:
-    """`weights` is a copy of the encoder's published file, in place of a download."""
-    card, head, _, encoder = opened_export(workspace, file, content, name)
-    if encoder is None:
-        from erlens.models.pretrained import fetch_encoder
-
-        encoder = fetch_encoder(card.encoder, weights, progress)
-    add_model(workspace, Model(card, encoder, head))
-    return card
-
-
-def import_job(workspace: Workspace, path: str, name: str, progress: Progress) -> str:
-    """Of an upload, whose copy is then deleted."""
-    card = import_model(workspace, Path(path).name, Path(path).read_bytes(), name, progress)
-    Path(path).unlink()
-    return card.name

@@ -1,5 +1,6 @@
 """A frozen Cox model: enough to give one patient's absolute risk, and no patient's row."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -131,14 +132,36 @@ class RiskModel(BaseModel):
         reached = [month for month in HORIZONS if month <= self.last_month]
         return reached[1:] or reached
 
+    @property
+    def image_digest(self) -> str | None:
+        """Of the image model whose scores it takes."""
+        return self.activity.source.digest if self.activity and self.activity.source else None
+
+    def naming(self, image_model: str) -> "RiskModel":
+        """For the same weights under another name."""
+        model = self.model_copy(deep=True)
+        if (activity := model.activity) and (source := activity.source):
+            activity.column = activity.column.replace(source.model, image_model, 1)
+            activity.source = source.model_copy(update={"model": image_model})
+        return model
+
     def is_high_risk(self, log_hazard: np.ndarray) -> np.ndarray:
         return log_hazard > self.percentiles[HIGH_RISK_PERCENTILE] + 1e-9
 
 
 def risk_models(workspace: Workspace) -> dict[str, RiskModel]:
     shipped = sorted(STARTER_RISK_FOLDER.glob("*.json"), reverse=True)
-    paths = [*shipped, *sorted(workspace.risk_models.glob("[!.]*.json"))]
-    return {path.stem: read_document(path, RiskModel) for path in paths}
+    return {p.stem: read_document(p, RiskModel) for p in shipped} | own_risk_models(workspace)
+
+
+def own_risk_models(workspace: Workspace) -> dict[str, RiskModel]:
+    """Those that were fitted or imported here."""
+    models = {}
+    for path in sorted(workspace.risk_models.glob("[!.]*.json")):
+        # Another process may be deleting it.
+        with suppress(FileNotFoundError):
+            models[path.stem] = read_document(path, RiskModel)
+    return models
 
 
 def find_risk_model(
@@ -167,6 +190,10 @@ def models_by_horizon(models: dict[str, RiskModel], name: str) -> dict[int, Risk
 
 def save_risk_model(model: RiskModel, folder: Path) -> None:
     write_atomically(folder / f"{model.name}.json", model.model_dump_json() + "\n")
+
+
+def remove_risk_model(name: str, folder: Path) -> None:
+    (folder / f"{name}.json").unlink(missing_ok=True)
 
 
 def add_risk_model(workspace: Workspace, model: RiskModel) -> None:

@@ -3,7 +3,12 @@
 import streamlit as st
 
 from erlens.core import jobs
-from erlens.core.store.models import download_notice, import_job, import_model, opened_export
+from erlens.core.model_library.importing import (
+    download_notice,
+    import_job,
+    import_models,
+    opened_export,
+)
 from erlens.core.workspace import Workspace
 from erlens.models.errors import UserError
 from erlens.models.exchange import SUFFIX
@@ -15,15 +20,18 @@ _JOB, _WAITING = "import model", "model to import"
 
 def show_form(workspace: Workspace) -> None:
     with st.form("import", border=False):
-        file = st.file_uploader("A model exported from ERLens", [SUFFIX])
+        file = st.file_uploader("Models exported from ERLens", [SUFFIX])
         name = st.text_input("Name", placeholder="Keep its own")
         if st.form_submit_button("Import", type="primary") and file:
             with explained():
                 content = file.getvalue()
-                if notice := download_notice(opened_export(workspace, file.name, content, name)):
+                st.session_state.pop(_WAITING, None)
+                arrivals = opened_export(workspace, file.name, content, name)
+                if notice := download_notice(arrivals.models):
+                    notice = f"This file brings {arrivals.description}. {notice}"
                     st.session_state[_WAITING] = (file.name, content, name, notice)
                 else:
-                    _say_imported(import_model(workspace, file.name, content, name).name)
+                    _say_imported(import_models(workspace, file.name, content, name).description)
         # Inside the popover, where the user is looking.
         if _WAITING in st.session_state:
             st.info(literal(st.session_state[_WAITING][-1]))
@@ -52,5 +60,5 @@ def _start(workspace: Workspace) -> None:
         del st.session_state[_WAITING]
 
 
-def _say_imported(name: str) -> None:
-    st.success(literal(f"Imported {name}. Choose Use to make it active."))
+def _say_imported(models: str) -> None:
+    st.success(literal(f"Imported {models}. Choose Use to make a model active."))

@@ -18,8 +18,9 @@ from erlens.core.analysis.scores import score
 from erlens.core.cases.case import case_of
 from erlens.core.cases.pooling import case_risk, pooled_scores
 from erlens.core.cases.worklist import entries_of
+from erlens.core.model_library.importing import import_models
 from erlens.core.reports.case_report import case_report
-from erlens.core.store.models import find_model, import_model, library
+from erlens.core.store.models import find_model, library
 from erlens.core.store.slides import add_slide, all_records, open_slide
 from erlens.core.training.runs import all_runs
 from erlens.core.workspace import Workspace
@@ -121,8 +122,8 @@ def test_every_task_that_it_could_queue_is_still_there(stored):
 def test_its_exports_import_and_export_again(answers, tmp_path):
     first, second = Workspace(tmp_path / "first"), Workspace(tmp_path / "second")
     for file in (tmp_path / "exports").iterdir():
-        import_model(first, file.name, file.read_bytes())
-        import_model(second, file.name, pack(find_model(first, file.stem)))
+        import_models(first, file.name, file.read_bytes())
+        import_models(second, file.name, pack(find_model(first, file.stem)))
         model = find_model(second, file.stem)
         assert [model.digest, model.version] == answers["digests"][file.stem]
         assert (model.card.pooling.weights == "attention") == bool(model.head.attention)

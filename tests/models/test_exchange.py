@@ -4,14 +4,12 @@ import pytest
 from huggingface_hub import constants
 
 from erlens.commands.root import run
+from erlens.core.model_library.importing import download_notice, import_models, opened_export
 from erlens.core.store.models import (
     activate,
     active_models,
     deactivate,
-    download_notice,
     find_model,
-    import_model,
-    opened_export,
 )
 from erlens.core.workspace import Workspace
 from erlens.models.errors import UserError
@@ -36,13 +34,13 @@ def test_a_head_travels_as_kilobytes_and_its_encoder_is_fetched(
     assert len(content) < 10_000
     shutil.rmtree(constants.HF_HUB_CACHE)
     hub.downloads.clear()
-    assert "Kaiko non-commercial" in download_notice(opened_export(colleague, "a", content))
+    assert "Kaiko non-commercial" in download_notice(opened_export(colleague, "a", content).models)
     assert hub.downloads == []
     assert run(["model", "import", str(tmp_path / "mine.erlens")]) == 0
     assert "MB from huggingface.co/1aurent" in capsys.readouterr().err
     copy = find_model(colleague, "mine")
     assert (copy.digest, copy.encoder.serialised()) == (model.digest, model.encoder.serialised())
-    assert download_notice(opened_export(colleague, "a", content, "again")) is None
+    assert download_notice(opened_export(colleague, "a", content, "again").models) is None
 
 
 def test_weights_given_as_a_file_are_not_passed_on_and_others_are_refused(
@@ -55,15 +53,15 @@ def test_weights_given_as_a_file_are_not_passed_on_and_others_are_refused(
     assert (len(content) < 10_000, hub.downloads) == (True, [])
     files["model.safetensors"] = files["model.safetensors"][:-4] + bytes(4)
     with pytest.raises(UserError, match="not the file .* --weights"):
-        import_model(colleague, "a", content)
-    import_model(colleague, "a", content, weights=own)
+        import_models(colleague, "a", content)
+    import_models(colleague, "a", content, weights=own)
     assert find_model(colleague, "mine").digest == model.digest
 
 
 def test_a_head_on_the_starter_names_an_encoder_that_stays_shipped(workspace, colleague):
     content = pack(model := add_head(workspace, "mine", "starter"))
     assert len(content) < 10_000
-    import_model(colleague, "a", content)
+    import_models(colleague, "a", content)
     assert find_model(colleague, "mine").digest == model.digest
     # Exported heads need it, so a new starter encoder is added beside this one.
     assert encoder_path(STARTER_FOLDER, "c2c5aa7a4276df73").exists()

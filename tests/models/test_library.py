@@ -8,8 +8,9 @@ import pytest
 import torch
 
 from erlens.commands.root import run
+from erlens.core.model_library.importing import import_models
 from erlens.core.store.encoders import find_encoder
-from erlens.core.store.models import activate, active_models, add_model, import_model, library
+from erlens.core.store.models import activate, active_models, add_model, library
 from erlens.core.training.recipes import settings_for
 from erlens.models.card import Measurement, ModelCard
 from erlens.models.encoder import EncoderChoice
@@ -66,8 +67,8 @@ def test_a_failed_model_cannot_be_made_active(workspace, real_models):
 def test_a_model_travels_as_one_file(workspace, real_models):
     packed = pack(real_models["mes_epi"])
     with pytest.raises(UserError, match="already a model"):
-        import_model(workspace, "a", packed)
-    import_model(workspace, "a", packed, "My copy")
+        import_models(workspace, "a", packed)
+    import_models(workspace, "a", packed, "My copy")
     activate(workspace, "my-copy")
     copy = active_models(workspace, False)["mes_epi"]
     assert (copy.card.name, copy.digest) == ("my-copy", real_models["mes_epi"].digest)
@@ -76,7 +77,7 @@ def test_a_model_travels_as_one_file(workspace, real_models):
         (packed.replace(b'version\\":2', b'version\\":3'), "newer"),
     ):
         with pytest.raises(UserError, match=words):
-            import_model(workspace, "a", content, "other")
+            import_models(workspace, "a", content, "other")
 
 
 def test_an_encoder_with_a_missing_layer_does_not_load(real_models):
@@ -124,7 +125,7 @@ def test_a_model_file_cannot_run_code(workspace, tmp_path):
     trap = tmp_path / "weights.pth"
     torch.save({"state_dict": Trap(tmp_path / "ran")}, trap)
     with pytest.raises(UserError, match="not an ERLens model"):
-        import_model(workspace, trap.name, trap.read_bytes())
+        import_models(workspace, trap.name, trap.read_bytes())
     with pytest.raises(UserError, match="No pretrained weights"):
         find_encoder(workspace, EncoderChoice(encoder="test_resnet", weights=str(trap)))
     with pytest.raises(UserError, match="not valid"):
@@ -139,7 +140,7 @@ def test_the_doctor_passes_a_sound_install_and_names_a_damaged_model(
     assert re.search(
         r"device: .*\n.*openslide: 4.*\n.*GB free.*\n.*starter-tumour", capsys.readouterr().out
     )
-    import_model(workspace, "a", pack(real_models["mes_epi"]), "mine")
+    import_models(workspace, "a", pack(real_models["mes_epi"]), "mine")
     (workspace.models / "mine.safetensors").write_bytes(b"")
     assert run(["doctor"]) == 1
     assert re.search("PROBLEM models: .*mine.json are damaged", capsys.readouterr().out)

@@ -1,0 +1,1 @@
+"""Image and risk models entering and leaving a workspace."""
