@@ -20,6 +20,7 @@ from erlens.core.store.slides import add_slide
 from erlens.core.workspace import Workspace
 from tests.cases.support import analysed
 from tests.models.hub import Hub
+from tests.models.support import train_run
 from tests.sources.services import Services
 
 TCGA_FILES = ("data_clinical_patient.txt", "nationwidechildrens.org_clinical_patient_brca.txt")
@@ -141,6 +142,23 @@ def region(workspace, data):
     path = data / "bcss" / "TCGA-A2-A0D2.jpg"
     set_mpp(workspace, add_slide(workspace, path).id, 0.5)
     return analysed(workspace, path)
+
+
+@pytest.fixture(scope="session")
+def trained_home(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trained")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ERLENS_HOME", str(folder / "home"))
+        train_run(folder)
+    return folder / "home"
+
+
+@pytest.fixture
+def trained(workspace, trained_home):
+    """The workspace, with the cohort "ours" and the run that `train_run` gives."""
+    for part in ("models", "risk_models", "cohorts", "runs"):
+        shutil.copytree(trained_home / part, workspace.root / part)
+    return workspace
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """Deletes a user's model with all that follows from it.
 
 The model itself goes last, so that deleting it again finishes a deletion that was cut short.
+The training package is imported when needed, as it would delay the Models page by a second.
 """
 
 from dataclasses import dataclass
@@ -17,7 +18,6 @@ from erlens.core.survival.risk_model import (
     remove_risk_model,
     save_risk_model,
 )
-from erlens.core.training import forgetting
 from erlens.core.workspace import Workspace
 from erlens.models.errors import UserError
 from erlens.models.registry import Model, finish_removals, remove_model
@@ -55,6 +55,8 @@ class Deletion:
         ]
 
     def carry_out(self, workspace: Workspace) -> None:
+        from erlens.core.training import forgetting
+
         name = self.name
         with workspace.lock():
             if not self._still_applies(workspace):
@@ -110,6 +112,8 @@ class RiskDeletion:
 
 
 def plan_deletion(workspace: Workspace, name: str) -> Deletion:
+    from erlens.core.training import forgetting
+
     with workspace.lock():
         finish_removals(workspace.models)
     model = find_model(workspace, name)
@@ -143,6 +147,8 @@ def _drop_results(workspace: Workspace, name: str) -> None:
 
 
 def _delete_risk_model(workspace: Workspace, name: str) -> None:
+    from erlens.core.training import forgetting
+
     details.forget_risk_model(workspace, name)
     forgetting.forget_risk_model(workspace, name)
     remove_risk_model(name, workspace.risk_models)

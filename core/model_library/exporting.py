@@ -2,8 +2,6 @@
 
 from erlens.core.store.models import find_model, library
 from erlens.core.survival.risk_model import own_risk_models
-from erlens.core.training.exporting import export_run
-from erlens.core.training.runs import all_runs
 from erlens.core.workspace import Workspace
 from erlens.models.errors import UserError
 from erlens.models.exchange import pack
@@ -18,6 +16,9 @@ def export_model(workspace: Workspace, name: str) -> bytes:
 
 def export_named(workspace: Workspace, name: str) -> bytes:
     """A run with one target has its model's name, so the model comes first."""
+    from erlens.core.training.exporting import export_run
+    from erlens.core.training.runs import all_runs
+
     models, runs = library(workspace), [run.request.name for run in all_runs(workspace)]
     if name in models:
         return export_model(workspace, name)

@@ -18,6 +18,7 @@ from erlens.core.analysis.scores import score
 from erlens.core.cases.case import case_of
 from erlens.core.cases.pooling import case_risk, pooled_scores
 from erlens.core.cases.worklist import entries_of
+from erlens.core.model_library.deletion import plan_deletion
 from erlens.core.model_library.importing import import_models
 from erlens.core.reports.case_report import case_report
 from erlens.core.store.models import find_model, library
@@ -72,6 +73,15 @@ def test_its_case_shows_the_same_scores_and_risk(stored, answers, record, erlens
     assert typed.items() >= answers["result"].items()
     assert not stored.stages.exists(), "nothing was computed again"
     assert case_report(stored, case).startswith(b"%PDF")
+
+
+def test_its_model_is_deleted_and_the_other_scores_stay(stored, record):
+    others = {s.source.model: s.value for s in record.scores if s.source.model != "ours-eeres"}
+    assert len(record.scores) > len(others) > 0
+    plan_deletion(stored, "ours-eeres").carry_out(stored)
+    after = add_slide(stored, Path(record.path))
+    assert {s.source.model: s.value for s in after.scores} == pytest.approx(others)
+    assert after.regions == record.regions
 
 
 def test_its_cohort_runs_and_risk_model_give_the_same(stored, answers, erlens):
