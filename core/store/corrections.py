@@ -1,12 +1,12 @@
 """Changes to a slide's record. Its scores are kept in step, so that lists need open no maps."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 from erlens.core.analysis.regions import Region
 from erlens.core.analysis.result import load_analysis
-from erlens.core.analysis.scores import score
+from erlens.core.analysis.scores import Scores, score
 from erlens.core.slides.units import checked_mpp
 from erlens.core.store.slides import (
     SlideRecord,
@@ -23,7 +23,7 @@ def correcting(workspace: Workspace, slide_id: str) -> Iterator[SlideRecord]:
     """A change and the scores that follow from it are written together, or not at all."""
     with changing_record(workspace, slide_id) as record:
         yield record
-        rescore(record, result_files(workspace, slide_id))
+        rescore(record, result_files(workspace, slide_id), known={})
 
 
 def edit_regions(
@@ -57,19 +57,20 @@ def note_result(workspace: Workspace, slide_id: str, path: Path) -> None:
             _add_scores(record, path)
 
 
-def rescore(record: SlideRecord, results: Iterable[Path]) -> None:
+def rescore(record: SlideRecord, results: Iterable[Path], known: Mapping[str, Scores]) -> None:
+    """`known` holds, by key, the scores that still stand and are not computed again."""
     record.results, record.scores = {}, []
     for path in results:
-        _add_scores(record, path)
+        _add_scores(record, path, known.get(path.stem))
 
 
-def _add_scores(record: SlideRecord, path: Path) -> None:
+def _add_scores(record: SlideRecord, path: Path, known: Scores | None = None) -> None:
     """One score for each model that has analysed the slide as it is now set; the newest wins."""
     about = (analysis := load_analysis(path)).about
     same_scale = record.mpp in (None, about.grid.mpp)
     if not same_scale or about.tissue_threshold != record.tissue_threshold:
         return
-    result = record.results[path.stem] = score(analysis, record)
+    result = record.results[path.stem] = known or score(analysis, record)
     scores = {s.source.digest: s for s in record.scores}
     for layer, digest in about.digests.items():
         value = result.scores.get(layer)

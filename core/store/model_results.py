@@ -11,7 +11,8 @@ from zipfile import BadZipFile
 import numpy as np
 
 from erlens.core.analysis.kept import stage_key
-from erlens.core.analysis.result import Analysis, Provenance, read_analysis, save_analysis
+from erlens.core.analysis.result import Analysis, Provenance, load_analysis, save_analysis
+from erlens.core.analysis.scores import PHENOTYPES, Scores
 from erlens.core.store.checkpoint import checkpoint_path
 from erlens.core.store.corrections import rescore
 from erlens.core.store.models import layer_names
@@ -38,10 +39,13 @@ def drop_results_of(workspace: Workspace, slide_id: str, name: str) -> None:
         if not (found and has_results_of(workspace, found, name)):
             return
         old = _files_with(workspace, slide_id, name, "[!.]*.npz")
-        for path in old:
-            _save_without(path, name)
         with changing_record(workspace, slide_id) as record:
-            rescore(record, [p for p in result_files(workspace, slide_id) if p not in old])
+            # Carried over, as scoring a result of an earlier release again could move its numbers.
+            known = {key: scores for key, scores in record.results.items() if scores.complete}
+            for path in old:
+                if (key := _save_without(path, name)) and path.stem in known:
+                    known.setdefault(key, _scores_without(known[path.stem], path, name))
+            rescore(record, [p for p in result_files(workspace, slide_id) if p not in old], known)
         for path in old:
             path.unlink()
 
@@ -60,12 +64,12 @@ def _names(path: Path) -> list[str]:
     return [card["name"] for card in cards.values()]
 
 
-def _save_without(path: Path, name: str) -> None:
-    """Under the key of the remaining models, so that they need not analyse the slide again."""
-    analysis, written = read_analysis(path), path.stat().st_mtime_ns
+def _save_without(path: Path, name: str) -> str | None:
+    """Under the key of the remaining models, which it returns, so that they need not run again."""
+    analysis, written = load_analysis(path), path.stat().st_mtime_ns
     # Every other score was pooled over the tumour model's map.
     if analysis.about.models["tumour"].name == name:
-        return
+        return None
     rest = _without(analysis, name)
     # A result of an earlier method must not pass for a current one.
     key = _key(rest.about) if _key(analysis.about) == path.stem else stage_key(path.stem, name)
@@ -74,6 +78,7 @@ def _save_without(path: Path, name: str) -> None:
         save_analysis(rest, target)
         # The newest result gives a model's score, so this one keeps its place in the order.
         os.utime(target, ns=(written, written))
+    return key
 
 
 def _key(about: Provenance) -> str:
@@ -81,22 +86,35 @@ def _key(about: Provenance) -> str:
     return stage_key(about.grid.mpp, about.tissue_threshold, versions)
 
 
-def _without(analysis: Analysis, name: str) -> Analysis:
-    about, maps = analysis.about, analysis.maps
+def _new_layers(about: Provenance, name: str) -> dict[str, str]:
+    """By old layer. The next model of its task takes the deleted one's."""
     kept = {layer: card for layer, card in about.models.items() if card.name != name}
     names = layer_names(kept.values())
+    return {layer: names[card.name] for layer, card in kept.items()}
 
-    def moved(by_layer: Mapping[str, Value]) -> dict[str, Value]:
-        return {names[kept[layer].name]: v for layer, v in by_layer.items() if layer in kept}
 
+def _moved(by_layer: Mapping[str, Value], layers: Mapping[str, str]) -> dict[str, Value]:
+    return {layers[layer]: value for layer, value in by_layer.items() if layer in layers}
+
+
+def _without(analysis: Analysis, name: str) -> Analysis:
+    about, maps, layers = analysis.about, analysis.maps, _new_layers(analysis.about, name)
     layered = ("models", "digests", "whole_slide_scores")
     return replace(
         analysis,
-        about=about.model_copy(update={field: moved(getattr(about, field)) for field in layered}),
+        about=about.model_copy(
+            update={key: _moved(getattr(about, key), layers) for key in layered}
+        ),
         maps=replace(
             maps,
-            logits=moved(maps.logits),
-            attention=moved(maps.attention),
-            fields=moved(maps.fields),
+            logits=_moved(maps.logits, layers),
+            attention=_moved(maps.attention, layers),
+            fields=_moved(maps.fields, layers),
         ),
     )
+
+
+def _scores_without(result: Scores, path: Path, name: str) -> Scores:
+    layers = _new_layers(load_analysis(path).about, name)
+    scores = dict.fromkeys(PHENOTYPES) | _moved(result.scores, layers)
+    return result.model_copy(update={"scores": scores, "models": _moved(result.models, layers)})

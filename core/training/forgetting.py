@@ -19,9 +19,10 @@ def forget_model(workspace: Workspace, name: str) -> None:
     """Its held-out scores and tests go. A run goes with its last model, which frees its name."""
     for predictions in workspace.runs.glob(f"*/{name}.parquet"):
         predictions.unlink()
-    for key in jobs.find_all(workspace, f"validate/{name}/"):
-        jobs.cancel(workspace, key)
-        jobs.forget(workspace, key)
+    # A finished validation keeps each patient's score in the queue.
+    for job in jobs.find_all(workspace, "").values():
+        if isinstance(job.result, dict) and job.result.get("model") == name:
+            jobs.forget(workspace, job.key)
     for run in all_runs(workspace):
         rest = [outcome for outcome in run.outcomes if outcome.model != name]
         if rest == run.outcomes:

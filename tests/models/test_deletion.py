@@ -1,3 +1,4 @@
+import json
 import shutil
 from contextlib import suppress
 from dataclasses import replace
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 
 from erlens.commands.root import run
+from erlens.core import jobs
 from erlens.core.analysis.regions import Region
 from erlens.core.cases.case import change_details
 from erlens.core.cases.pooling import case_risk, pooled_scores
@@ -97,6 +99,18 @@ def test_the_next_model_takes_its_layer_and_is_not_run_again(workspace, practice
     assert list(after.logits) == ["tumour", "mes_epi", "er_activity", "other"]
     np.testing.assert_array_equal(after.logits["other"], maps.logits["other_grade"])
     assert "ki67" not in scores(workspace, record)
+    delete(workspace, "grade")
+    (carried,) = load_record(workspace, record.id).results.values()
+    edit_regions(workspace, record.id)
+    assert list(load_record(workspace, record.id).results.values()) == [carried]
+
+
+def test_its_finished_validations_go(trained):
+    for name in ("run-emt", "run-eeres"):
+        insert = "INSERT INTO jobs (key, state, result) VALUES (?, 'done', ?)"
+        jobs._sql(trained, insert, f"test of {name}", json.dumps({"model": name}))
+    delete(trained, "run-emt")
+    assert list(jobs.find_all(trained, "test")) == ["test of run-eeres"]
 
 
 def test_a_tumour_model_takes_the_scores_that_it_decided(workspace, region):
