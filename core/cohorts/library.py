@@ -9,6 +9,7 @@ import pandas as pd
 
 from erlens.core.analysis.pooling import patient_score
 from erlens.core.cohorts.cohort import About, Cohort, stored_cohort, stored_names
+from erlens.core.cohorts.score_levels import with_current_levels
 from erlens.core.cohorts.values import DAYS_PER_MONTH
 from erlens.core.patient_ids import is_primary_tumour, patient_key
 from erlens.core.store.slides import SlideRecord, SlideScore, all_records, is_replaced
@@ -24,7 +25,7 @@ def cohort_names(workspace: Workspace) -> list[str]:
 
 def open_cohort(workspace: Workspace, name: str) -> Cohort:
     if cohort := stored_cohort(workspace, name):
-        return with_slide_scores(cohort, all_records(workspace))
+        return with_current_levels(workspace, with_slide_scores(cohort, all_records(workspace)))
     if name.upper() == GBSG2:
         return _gbsg2()
     raise UserError(

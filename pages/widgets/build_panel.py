@@ -10,12 +10,15 @@ from erlens.core.training import tcga_build as build
 from erlens.core.workspace import Workspace
 from erlens.models.catalogue import CATALOGUE
 from erlens.pages.widgets import job_panel
+from erlens.pages.widgets.shipped import show_shipped_offer
 from erlens.pages.widgets.text import guarded, literal
 
 
 def show_build_offer(workspace: Workspace) -> None:
     """On the first screen, until there is an ER-activity model and its results have been seen."""
     job = jobs.find(workspace, runs.job_key(build.build_name(workspace)))
+    if not job and show_shipped_offer(workspace):
+        return
     if job or "er_activity" not in active_models(workspace, synthetic=False):
         with st.container(border=True, gap="xsmall"):
             st.subheader("ER activity and Mes/Epi for your patients", anchor=False)

@@ -18,8 +18,10 @@ from erlens.core.analysis.scores import score
 from erlens.core.cases.case import case_of
 from erlens.core.cases.pooling import case_risk, pooled_scores
 from erlens.core.cases.worklist import entries_of
+from erlens.core.model_library.deletion import plan_deletion
+from erlens.core.model_library.importing import import_models
 from erlens.core.reports.case_report import case_report
-from erlens.core.store.models import find_model, import_model, library
+from erlens.core.store.models import find_model, library
 from erlens.core.store.slides import add_slide, all_records, open_slide
 from erlens.core.training.runs import all_runs
 from erlens.core.workspace import Workspace
@@ -73,6 +75,15 @@ def test_its_case_shows_the_same_scores_and_risk(stored, answers, record, erlens
     assert case_report(stored, case).startswith(b"%PDF")
 
 
+def test_its_model_is_deleted_and_the_other_scores_stay(stored, record):
+    others = {s.source.model: s.value for s in record.scores if s.source.model != "ours-eeres"}
+    assert len(record.scores) > len(others) > 0
+    plan_deletion(stored, "ours-eeres").carry_out(stored)
+    after = add_slide(stored, Path(record.path))
+    assert {s.source.model: s.value for s in after.scores} == pytest.approx(others)
+    assert after.regions == record.regions
+
+
 def test_its_cohort_runs_and_risk_model_give_the_same(stored, answers, erlens):
     patient = ("--age", 58, "--stage", "II", "--activity", 0.6)
     risk = erlens("risk", *patient, "--model", "ours-eeres-risk")
@@ -121,8 +132,8 @@ def test_every_task_that_it_could_queue_is_still_there(stored):
 def test_its_exports_import_and_export_again(answers, tmp_path):
     first, second = Workspace(tmp_path / "first"), Workspace(tmp_path / "second")
     for file in (tmp_path / "exports").iterdir():
-        import_model(first, file.name, file.read_bytes())
-        import_model(second, file.name, pack(find_model(first, file.stem)))
+        import_models(first, file.name, file.read_bytes())
+        import_models(second, file.name, pack(find_model(first, file.stem)))
         model = find_model(second, file.stem)
         assert [model.digest, model.version] == answers["digests"][file.stem]
         assert (model.card.pooling.weights == "attention") == bool(model.head.attention)
