@@ -1,4 +1,4 @@
-"""python -m benchmarks [NAME...]"""
+"""python -m benchmarks [NAME...]. `build` takes half an hour, and runs only when named."""
 
 import os
 import sys

@@ -44,7 +44,7 @@ def _ours(encoder: str) -> float:
         Workspace(),
         Input(BIOPSY, ""),
         encoder,
-        lambda _: tile_pictures(slide, TILES, PIXELS) | about_bag(slide, len(TILES)),
+        lambda: tile_pictures(slide, TILES, PIXELS) | about_bag(slide, len(TILES)),
     )
     examples = [(bag, index, index % 2) for index in range(len(TILES))]
     fine_tune(spec, network, examples, settings_for("emt-paper", {"epochs": EPOCHS}), None, silent)

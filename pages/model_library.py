@@ -84,8 +84,9 @@ for task in (task for task in TASKS if any(model.card.task == task for model in 
     if task == "er_activity" and task not in active_models(workspace, synthetic=False):
         st.info(
             "No model for real slides is installed: it has to learn from slides with matched RNA, "
-            "and the paper published no weights. Train or import one."
+            "and the paper published no weights. Build or import one."
         )
+        st.page_link("pages/train.py", label="Build the models", icon=":material/arrow_forward:")
     for model in models:
         if model.card.task == task:
             show_model(model)

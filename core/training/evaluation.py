@@ -238,7 +238,7 @@ def _baseline(what: str, used: pd.DataFrame, variables: pd.DataFrame) -> Baselin
     rows = rows.assign(score=predicted)
     measured = measure(f"Baseline: {what}", "AUC", auc, rows, ["label", "score"])
     accuracy = ((rows["score"] > 0.5) == rows["label"]).mean()
-    return measured and Baseline(columns=list(variables), auc=measured, accuracy=accuracy)
+    return Baseline(columns=list(variables), auc=measured, accuracy=accuracy) if measured else None
 
 
 def _response(table: pd.DataFrame, clinical: pd.DataFrame) -> tuple[Measurement | None, list[str]]:

@@ -140,7 +140,7 @@ def _augmented_features(embedder: Embedder, places: np.ndarray) -> np.ndarray:
     def augmented(field: np.ndarray, corner: Corner) -> np.ndarray:
         # Seeded by the pixels, so that slides differ and a second reading does not.
         rng = np.random.default_rng([*corner, int(field.sum())])
-        turned = np.rot90(field[:: rng.choice([-1, 1])], rng.integers(1, 4))
+        turned = np.rot90(field[:: rng.choice([-1, 1])], int(rng.integers(1, 4)))
         return recompress(restain(np.ascontiguousarray(turned), rng, _STAIN_STRENGTH), rng)
 
     fields, pixels = embedder.fields, embedder.encoder.spec.tile_px

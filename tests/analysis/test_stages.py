@@ -173,8 +173,8 @@ def test_tumour_tiles_are_spread_over_the_tumour(model, practice, drawing):
 
 def test_a_url_is_read_by_range(services, biopsy, workspace, closed_port):
     url = services.add_slide("a.svs", biopsy.read_bytes()).url
-    far, near = (api.embed(slide, encoder="starter", tumour_tiles=3) for slide in (url, biopsy))
-    assert np.array_equal(far.features, near.features)
+    far, near = (api.embed(slide, encoder="starter") for slide in (url, biopsy))
+    assert far.table.equals(near.table)
     assert all(asked for _, asked in services.requests)
     assert services.bytes_sent < biopsy.stat().st_size
     for address, words in ((f"{url}x", "404"), (f"http://127.0.0.1:{closed_port}/a", "reached")):

@@ -71,7 +71,8 @@ def test_its_case_shows_the_same_scores_and_risk(stored, answers, record, erlens
     assert risk["risk"] == pytest.approx(answers["case_risk"]["risk"])
     (typed,) = erlens("analyse", record.path, "--out", tmp_path / "out")["slides"]
     assert typed.items() >= answers["result"].items()
-    assert not stored.stages.exists(), "nothing was computed again"
+    # The queued job may have started on the other slide meanwhile.
+    assert not (stored.stages / record.id).exists(), "nothing was computed again"
     assert case_report(stored, case).startswith(b"%PDF")
 
 

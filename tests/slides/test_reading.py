@@ -71,7 +71,7 @@ def test_tiff_layouts(tmp_path, layout):
 
 
 def test_a_level_of_4_0002_serves_a_request_for_4(data, monkeypatch):
-    slide = Slide.open(data / "slides" / "luna-1065626.svs")
+    slide = Slide(ScannerPyramid(data / "slides" / "luna-1065626.svs"), "luna")
     levels, read = [], ScannerPyramid.read
     monkeypatch.setattr(
         ScannerPyramid, "read", lambda s, level, *box: levels.append(level) or read(s, level, *box)
