@@ -24,16 +24,18 @@ from erlens.models.encoder import GRID
 from erlens.models.registry import Model
 
 # Tiles to a round of the search. Small rounds waste less, and each costs a trip to a server.
-_LEAST_ROUND, _MOST_ROUND = 4, 64
+_LEAST_ROUND, _MOST_ROUND = 2, 64
 _FIRST_ROUND = 8
 # The search gives up after so many tiles, or so many for each field that it wants.
 _MOST_TILES, _MOST_TILES_A_FIELD = 128, 4
+# A quota must not all come from a handful of tiles.
+_LEAST_TILES_A_FIELD = 0.375
 # How likely a tile is to hold tumour among the darkest ones, and among the rest.
 _LIKELY, _UNLIKELY = 0.8, 0.03
 # The shares of the tissue that those darkest tiles may be.
 _SHARES = np.geomspace(0.01, 1, 25)
 # With this share of tumour, tiles are drawn with equal chances.
-_PLENTY = 0.5
+_PLENTY = 0.6
 # Steps of this size, from row to row and column to column, spread lots evenly (Roberts' R2).
 _PLASTIC_NUMBER = 1.324717957244746
 
@@ -78,7 +80,8 @@ def sample_fields(
     lots = _lots(tissue.shape, rng.random())[tissue]
     chances, read = np.zeros(len(lots)), np.zeros(tissue.shape, bool)
     maps, ranks = start_tumour_map(maps, finder, heads), None
-    most_tiles = min(len(lots), max(_MOST_TILES, _MOST_TILES_A_FIELD * sampling.least))
+    searched = max(_MOST_TILES, _MOST_TILES_A_FIELD * sampling.least)
+    most_tiles = min(len(lots), (sampling.tiles or 0) + searched)
     count, odds = len(lots) if sampling.tiles is None else sampling.tiles, np.ones(len(lots))
     while True:
         chances = _raised(chances, odds, lots, count)
@@ -124,15 +127,16 @@ def _raised(chances: np.ndarray, odds: np.ndarray, lots: np.ndarray, count: int)
 
 
 def _next_round(sampling: Sampling, read: int, found: int) -> int:
-    """A quota's fields must not all come from a handful of tiles."""
-    for_spread = sampling.most // 2 * (sampling.tiles is not None) - read
+    for_spread = round(sampling.most * _LEAST_TILES_A_FIELD) - read
     if found >= sampling.least:
         return for_spread
     if not read:
         return _FIRST_ROUND
     # Half of what the yield so far suggests, as later rounds aim better.
     needed = (sampling.least - found) * read // max(found, 1) // 2
-    return int(np.clip(max(needed, for_spread), _LEAST_ROUND, min(max(read, 4), _MOST_ROUND)))
+    return int(
+        np.clip(max(needed, for_spread), _LEAST_ROUND, min(max(read, _LEAST_ROUND), _MOST_ROUND))
+    )
 
 
 def _darkness_ranks(

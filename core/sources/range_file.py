@@ -31,6 +31,8 @@ class RangeFile(io.RawIOBase):
         self._file, self._position, self._budget, self._spent = file, 0, budget, 0
         self._held: LRUCache[Span, bytes] = LRUCache(_CACHED_BYTES, len)
         self._lock = threading.Lock()
+        # A parser may take a read that failed for the end of the file, and go on.
+        self.failure: UserError | None = None
 
     def fetch(self, spans: Iterable[Span]) -> dict[Span, bytes]:
         """Thread-safe. What is not held already is fetched, and then held."""
@@ -57,7 +59,11 @@ class RangeFile(io.RawIOBase):
         start, size = self._position, self._file.size
         end = min(start + len(buffer), size)
         blocks = [(at, min(_BLOCK, size - at)) for at in range(start - start % _BLOCK, end, _BLOCK)]
-        content = b"".join(map(self.fetch(blocks).__getitem__, blocks))
+        try:
+            content = b"".join(map(self.fetch(blocks).__getitem__, blocks))
+        except UserError as error:
+            self.failure = error
+            raise
         content = content[start % _BLOCK :][: len(buffer)]
         memoryview(buffer).cast("B")[: len(content)] = content
         self._position += len(content)

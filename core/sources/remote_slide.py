@@ -70,11 +70,15 @@ def _by_range(file: RemoteFile, stream: RangeFile) -> Slide | None:
         stream.seek(0)
         tiff = tifffile.TiffFile(stream, name=file.name, size=file.size)  # type: ignore[arg-type]
         plain = all(map(is_plain_rgb, level_pages(tiff)))
-        return RemoteSlide(tiff, stream, file.name) if plain else None
+        slide = RemoteSlide(tiff, stream, file.name) if plain else None
     except RangesIgnoredError:
         return None
     except UserError:
         raise
     # A damaged header can make a parser fail in any way.
     except Exception as error:
-        raise UserError(f"{file.name} is damaged or cut short on the server.") from error
+        damaged = UserError(f"{file.name} is damaged or cut short on the server.")
+        raise stream.failure or damaged from error
+    if stream.failure:
+        raise stream.failure
+    return slide

@@ -33,7 +33,7 @@ from erlens.models.errors import UserError
 from erlens.models.storage import replacing
 
 # From a server. Each holds its tiles in memory, and more of them when it is read without a quota.
-_SLIDES_AT_ONCE, _LARGE_READS_AT_ONCE = 8, 4
+_SLIDES_AT_ONCE, _LARGE_READS_AT_ONCE = 10, 4
 _TRIES = 3
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from erlens.core.cohorts.cohort import stored_cohort
 from erlens.core.progress import Progress, part_of
-from erlens.core.sources import gdc, practice_cohort, web
+from erlens.core.sources import practice_cohort
 from erlens.core.training import tcga_build
 from erlens.core.training.runs import Preset, Request, begin, find_run, training_lock
 from erlens.core.training.tcga_build import BUILD, TARGETS, TCGA_FIELDS, has_models
@@ -47,7 +47,7 @@ def preset_job(
         if earlier and earlier.request.preset == preset:
             encoder = encoder or earlier.request.settings.encoder
         else:
-            web.require_reachable(gdc.api(), "The build needs the internet.")
+            tcga_build.require_online()
         encoder, notes = tcga_build.working_encoder(workspace, encoder, part_of(progress, 0, 0.01))
         request = Request(
             name=name,

@@ -6,7 +6,7 @@ import numpy as np
 
 from erlens.core.cohorts.cohort import stored_cohort
 from erlens.core.progress import Progress
-from erlens.core.sources import tcga, web
+from erlens.core.sources import gdc, tcga, web
 from erlens.core.store.encoders import encoder_choice, find_encoder
 from erlens.core.store.models import library
 from erlens.core.training.runs import Preset, find_run
@@ -22,11 +22,12 @@ TARGETS = ["eeres", "emt"]
 TCGA_FIELDS = {"tcga-quick": 32, "tcga-full": 256}
 # None is gated. Small pathology encoders come first, then a larger one from another publisher,
 # then one trained on photographs, and last the one that needs no download.
-ENCODERS = ("kaiko-vits16", "lunit-s16", "phikon", "dinov2-small", "starter")
+ENCODERS = ("lunit-s16", "kaiko-vits16", "phikon", "dinov2-small", "starter")
 GPU_ENCODER = "midnight"
 # From the rehearsal on two cores, for a slide and for each of its fields with an 88 MB encoder.
-_SLIDES, _SLIDE_SECONDS, _FIELD_SECONDS, _REHEARSED_MB = 1133, 0.2, 0.034, 88
-_SLIDE_MB, _FIELD_MB, _NETWORK_SHARE = 3, 0.19, 0.5
+_SLIDES, _SLIDE_SECONDS, _FIELD_SECONDS, _REHEARSED_MB = 1133, 0.2, 0.032, 88
+_REHEARSED_MICRONS = 112
+_SLIDE_MB, _FIELD_MB, _NETWORK_SHARE = 3, 0.23, 0.5
 _LABELS_MB, _LABELS_MINUTES = 500, 3
 
 
@@ -38,7 +39,7 @@ def cost(encoder: str, fields: int, gpu: bool = False) -> tuple[int, int]:
     """Minutes and gigabytes, at 100 Mbit/s."""
     entry = CATALOGUE[encoder]
     # A larger field takes more tiles to find, and more bytes.
-    size = max(entry.field_microns / 128, 1) ** 2
+    size = max(entry.field_microns / _REHEARSED_MICRONS, 1) ** 2
     network = 0 if gpu else max(entry.megabytes / _REHEARSED_MB, 1)
     field_seconds = _FIELD_SECONDS * (_NETWORK_SHARE * network + (1 - _NETWORK_SHARE) * size)
     megabytes = _SLIDES * (_SLIDE_MB + fields * _FIELD_MB * size) + _LABELS_MB + entry.megabytes
@@ -74,8 +75,14 @@ def working_encoder(
             _require_working(workspace, name, progress)
             return name, reasons
         except UserError as error:
+            # A network that has gone is no reason to settle for a weaker encoder.
+            require_online()
             reasons.append(f"The encoder {name} cannot be had. {error}")
     raise EncoderError(" ".join(reasons))
+
+
+def require_online() -> None:
+    web.require_reachable(gdc.api(), "The build needs the internet.")
 
 
 def _require_working(workspace: Workspace, name: str, progress: Progress) -> None:

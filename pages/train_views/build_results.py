@@ -76,11 +76,14 @@ def _show_calls(outcome: runs.Outcome) -> None:
     headings = ["Call", "Patients", "Right", "By chance", "The paper"]
     st.table(pd.DataFrame(rows, columns=headings).map(literal), hide_index=True)
     unsure = outcome.confusion.indeterminate if outcome.confusion else 0
-    between = sum(call.between for call in outcome.calls)
-    middle = (
-        f" As in the paper, the middle third by RNA is left out; {between:,} of those got a call."
-    )
-    st.caption(f"{unsure:,} more were too close to call.{middle * bool(between)}")
+    st.caption(f"{unsure:,} more were too close to call.")
+    if between := sum(call.between for call in outcome.calls):
+        right = sum(call.right for call in outcome.calls)
+        made = between + sum(call.patients for call in outcome.calls)
+        st.markdown(
+            f"As in the paper, that leaves out the middle third by RNA, of whom {between:,} got a "
+            f"call. Counting those as wrong, it was **right in {right / made:.0%}**."
+        )
 
 
 def _show_comparison(outcome: runs.Outcome) -> None:
@@ -101,5 +104,7 @@ def _show_comparison(outcome: runs.Outcome) -> None:
         rows.append(("Clinical data alone", figures))
     rows.append(("The paper", _PAPERS[outcome.target]))
     st.markdown("\n".join(f"- **{source}:** {literal(figures)}" for source, figures in rows))
-    columns = f" Clinical data: {', '.join(baseline.columns)}." if baseline else ""
+    columns = (
+        f" Clinical data: {', '.join(baseline.columns).replace('_', ' ')}." if baseline else ""
+    )
     st.caption(literal(f"An AUC of 0.5 is chance, and 1 is perfect.{columns}"))

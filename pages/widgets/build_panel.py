@@ -33,24 +33,20 @@ def show_build(workspace: Workspace, with_choice: bool = False) -> None:
             "pages/train.py", label="**Built.** See the results", icon=":material/fact_check:"
         )
         return
-    job = jobs.find(workspace, key)
+    job, gpu = jobs.find(workspace, key), _has_gpu(workspace)
     busy, failure = bool(job and job.active), job and job.result or {}
     encoder = run.request.settings.encoder if run else build.ENCODERS[0]
-    if failure:
+    if "encoder" in failure:
         encoder = build.next_encoder(failure["encoder"])
-        st.warning(literal(f"{failure['reason']} The next choice is {encoder}."))
-    terms = st.container(gap=None)
-    # It stays in place, so that a second click cannot land on Cancel.
+    # The button comes first and stays, so that a second click cannot land on Cancel.
     row = st.container(horizontal=True, vertical_alignment="center")
-    button, gpu = row.container(width="content"), _has_gpu(workspace)
+    button = row.container(width="content")
     if with_choice and not busy:
         choices = list(dict.fromkeys([encoder, *build.ENCODERS, *[build.GPU_ENCODER] * gpu]))
         with row.popover("Encoder", type="tertiary"):
             encoder = st.radio("The network that looks at the tissue", choices)
     elif gpu and not (busy or run) and row.toggle("With a stronger encoder, as there is a GPU"):
         encoder = build.GPU_ENCODER
-    # While it starts, its encoder is known only to the job.
-    terms.caption(literal(_terms(None if busy and not run else encoder, gpu)))
     button.button(
         "Resume the build" if run and not busy else "Build the models",
         key="build",
@@ -58,6 +54,10 @@ def show_build(workspace: Workspace, with_choice: bool = False) -> None:
         disabled=busy,
         on_click=guarded(_start, workspace, encoder),
     )
+    if not busy:
+        st.caption(literal(_terms(encoder, gpu)))
+    if "encoder" in failure:
+        st.warning(literal(f"{failure['reason']} The next choice is {encoder}."))
     job_panel.show(workspace, job, every=1.5)
     if busy:
         show_interim(workspace, name)
@@ -74,14 +74,15 @@ def show_interim(workspace: Workspace, name: str) -> None:
         )
 
 
-def _terms(encoder: str | None, gpu: bool) -> str:
+def _terms(encoder: str, gpu: bool) -> str:
     source = "Learns from TCGA's 1,100 public breast slides, while you go on working."
-    if not (entry := CATALOGUE.get(encoder or "")):
+    # A build that was begun on the command line may use any encoder.
+    if not (entry := CATALOGUE.get(encoder)):
         return source
     minutes, gigabytes = build.cost(entry.name, build.TCGA_FIELDS[build.BUILD], gpu)
     return (
         f"{source} About {minutes} minutes at 100 Mbit/s, and {gigabytes} GB to download. "
-        f"Encoder: {entry.name}, licence {entry.licence}."
+        f"Encoder: {entry.name}. Its licence: {entry.licence}."
     )
 
 

@@ -90,7 +90,8 @@ def test_tiles_that_miss_the_tumour_are_followed_by_a_search(sample):
     darkness, is_tumour = np.full(GRID.tile_shape, 0.3), np.zeros(GRID.tile_shape, bool)
     darkness[7:9, 7:10], is_tumour[7:9, 7:10] = 0.6, True
     assert not sample(darkness, is_tumour, Sampling(12)).weights.any()
-    assert (sample(darkness, is_tumour, Sampling(12, 8)).weights > 0).sum() >= 8
+    for tiles in (12, 130):
+        assert (sample(darkness, is_tumour, Sampling(tiles, 20)).weights > 0).sum() >= 20
 
 
 def test_the_search_of_a_slide_without_tumour_ends(sample):

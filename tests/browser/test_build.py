@@ -29,7 +29,8 @@ def dinov2():
 def followed_long(data):
     """A slide each of 56 ER+/HER2- patients, enough of whom relapse for a risk model."""
     cohort = api.import_cohort("clinical", *(data / "tcga" / name for name in TCGA_FILES))
-    table = cohort.table.query("receptor_group == 'ER+/HER2-' and pfs_months > 20 and stage < 4")
+    wanted = "receptor_group == 'ER+/HER2-' and pfs_months > 20 and stage < 4"
+    table = cohort.table.set_index("patient").query(wanted)
     slides = diagnostic_slides(data).drop_duplicates("patient")
     slides = slides[slides["patient"].isin(table.index)].sample(frac=1, random_state=0)
     slides = slides[slides["site"].isin(slides["site"].value_counts().index[:6])]
@@ -46,9 +47,9 @@ def test_from_the_button_through_a_kill_to_the_biopsy(
     build = page.get_by_role("button", name="Build the models")
     with serving(workspace.root) as url:
         page.goto(url)
-        expect(page.get_by_text(re.compile(r"\d+ minutes.*\d+ GB.*Kaiko non-comm"))).to_be_visible()
+        expect(page.get_by_text(re.compile(r"\d+ minutes.*\d+ GB.*Lunit non-comm"))).to_be_visible()
         assert services.requests == hub.downloads == [], "a service was contacted unasked"
-        for following in ("lunit-s16", "phikon", "dinov2-small"):
+        for following in ("kaiko-vits16", "phikon", "dinov2-small"):
             build.dblclick()
             expect(page.get_by_text(f"The next choice is {following}")).to_be_visible()
         assert services.requests == []
@@ -56,8 +57,8 @@ def test_from_the_button_through_a_kill_to_the_biopsy(
         expect(page.get_by_text(re.compile(r"^[12]\d of 56 slides"))).to_be_visible(timeout=300_000)
         # As a power cut would: the server and its workers die at once.
     assert not any("worker" in p.cmdline() for p in psutil.Process().children(recursive=True))
-    read_before = len(list(workspace.cache.glob("bags/*.npz")))
-    assert read_before >= 8 and not find_run(workspace, "tcga").outcomes
+    read = {bag: bag.stat().st_mtime_ns for bag in workspace.cache.glob("bags/*.npz")}
+    assert len(read) >= 8 and not find_run(workspace, "tcga").outcomes
 
     with serving(workspace.root) as url:
         page.goto(url)
@@ -92,7 +93,7 @@ def test_from_the_button_through_a_kill_to_the_biopsy(
         slides["file_name"].iloc[-1],
         *slides["file_name"][slides["no_scale"]],
     }
-    assert services.bytes_sent < len(slides) * 12e6 + 8 * 12e6, "slides were read twice"
+    assert {bag: bag.stat().st_mtime_ns for bag in read} == read, "slides were read twice"
 
     cohort, rng = stored_cohort(workspace, "TCGA-BRCA"), np.random.default_rng(0)
     table, known = cohort.patients, cohort.patients["emt"].notna()

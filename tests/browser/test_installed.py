@@ -72,7 +72,7 @@ def test_the_installed_app_works_with_no_network(page, site, tmp_path):
         assert saved(page, "One-page report").read_bytes().startswith(b"%PDF")
         for name, words in (
             ("Risk", "Age and stage alone give"),
-            ("Train", "Train on TCGA-BRCA"),
+            ("Train", "Build the models"),
             ("Cohort", "Log-rank p"),
             ("Models", "starter-tumour"),
         ):

@@ -58,7 +58,8 @@ def test_from_the_biopsy_to_overlays_and_a_risk(page, url, biopsy, workspace):
     page.locator(".erl-viewer[data-maps=filling]").wait_for()
     expect(page.get_by_text(re.compile(r"\d+ tiles in .* on \w+"))).to_be_visible()
     expect(page.get_by_text("only two patients")).to_be_visible()
-    expect(page.get_by_text("This layer needs a model")).to_be_visible()
+    expect(page.get_by_text("ER activity needs a model")).to_be_visible()
+    expect(page.get_by_role("button", name="Build the models")).to_be_visible()
 
     look_at(page, 26000, 7000, 18000)
     tumour, stroma, glass = (

@@ -73,6 +73,14 @@ def test_a_slide_that_is_cut_short_is_not_downloaded(services, biopsy, tmp_path,
     assert services.bytes_sent < 10**6
 
 
+@pytest.mark.parametrize("answered", [1, 2, 3])
+def test_an_outage_while_the_header_is_read_is_no_damage(services, biopsy, tmp_path, answered):
+    file = services.add_slide("a.svs", biopsy.read_bytes())
+    services.faults["/data/00000000"] = [None] * answered + [503] * web.ATTEMPTS
+    with pytest.raises(web.OfflineError), remote_slide(file, tmp_path):
+        pass
+
+
 @pytest.fixture
 def read(services, workspace, practice):
     """Four slides, of which the first has the address /data/00000000."""

@@ -16,13 +16,18 @@ def test_a_named_encoder_that_cannot_be_had_stops_it(hub, services, erlens, work
 
 
 @pytest.mark.parametrize(
-    ("served", "chosen", "passed"), [(1, "kaiko-vits16", 0), (0, "starter", 4)]
+    ("served", "chosen", "passed"), [(1, "kaiko-vits16", 1), (0, "starter", 4)]
 )
-def test_the_first_encoder_that_works_is_taken(hub, workspace, served, chosen, passed):
+def test_the_first_encoder_that_works_is_taken(hub, services, workspace, served, chosen, passed):
     if served:
         hub.add_kaiko()
     name, reasons = working_encoder(workspace, None, silent)
     assert (name, len(reasons)) == (chosen, passed)
+
+
+def test_a_lost_network_does_not_settle_for_the_starter(hub, workspace):
+    with pytest.raises(api.UserError, match="needs the internet"):
+        working_encoder(workspace, None, silent)
 
 
 def test_the_users_own_names_are_left_alone(workspace, tmp_path):
