@@ -10,7 +10,7 @@ from erlens.core.model_library.importing import (
     with_held_encoders,
 )
 from erlens.core.progress import Progress
-from erlens.core.store.models import activate, library
+from erlens.core.store.models import activate_where_unchosen, library
 from erlens.core.workspace import Workspace
 from erlens.models.card import ModelCard
 from erlens.models.errors import UserError
@@ -50,16 +50,8 @@ def install_shipped_job(workspace: Workspace, progress: Progress) -> list[str]:
         except NameTakenError:
             if not shipped_to_install(workspace):
                 break
-    with workspace.lock():
-        models = library(workspace)
-        chosen = [models[n].card for n in workspace.settings().chosen_models if n in models]
-        # "Other" models answer different questions, so none stands in another's way.
-        settled = {card.task for card in chosen if not card.synthetic} - {"other"}
-        names = {model.digest: name for name, model in models.items()}
-        wanted = [names[m.digest] for m in bundle.models if m.card.task not in settled]
-        for name in wanted:
-            activate(workspace, name)
-    return wanted
+    cards = {model.digest: model.card for model in library(workspace).values()}
+    return activate_where_unchosen(workspace, (cards[model.digest] for model in bundle.models))
 
 
 def _bundle(path: Path) -> Bundle:

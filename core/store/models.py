@@ -97,6 +97,19 @@ def activate(workspace: Workspace, name: str, beside: bool = False) -> None:
             active[card.task] = name
 
 
+def activate_where_unchosen(workspace: Workspace, cards: Iterable[ModelCard]) -> list[str]:
+    """Each for whose task the user has chosen no model. Returns their names."""
+    with workspace.lock():
+        models = library(workspace)
+        chosen = [models[n].card for n in workspace.settings().chosen_models if n in models]
+        # "Other" models answer different questions, so none stands in another's way.
+        settled = {(card.task, card.synthetic) for card in chosen if card.task != "other"}
+        wanted = [card.name for card in cards if (card.task, card.synthetic) not in settled]
+        for name in wanted:
+            activate(workspace, name)
+    return wanted
+
+
 def deactivate(workspace: Workspace, name: str) -> None:
     """Where its task has a starter model, that one returns."""
     find_model(workspace, name)

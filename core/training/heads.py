@@ -102,7 +102,9 @@ def steadied(weight: np.ndarray, regions: np.ndarray, *changes: np.ndarray) -> n
 def _second_moments(changes: np.ndarray) -> np.ndarray:
     """Shrunk to the diagonal, or a head would hide in directions that a few rows happen to miss."""
     count, channels = changes.shape
-    moments, share = changes.T.astype(float) @ changes / count, channels / (channels + count)
+    moments = changes.T.astype(float) @ changes / count
+    # Squared, so that it fades once rows outnumber channels: it also costs a weak signal.
+    share = (channels / (channels + count)) ** 2
     return (1 - share) * moments + share * np.diag(moments.diagonal())
 
 

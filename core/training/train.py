@@ -11,7 +11,7 @@ from erlens.core.analysis.maps import sigmoid
 from erlens.core.analysis.pooling import features_score
 from erlens.core.progress import Progress, part_of
 from erlens.core.store.encoders import find_encoder
-from erlens.core.store.models import activate, find_model
+from erlens.core.store.models import activate_where_unchosen, find_model
 from erlens.core.training import runs
 from erlens.core.training.bags import Bag, collect_bags
 from erlens.core.training.check import Check, check
@@ -61,19 +61,11 @@ def train_job(
         )
         run.outcomes = list(recipe(workspace, checked, run.skipped, progress))
         if asked.preset:
-            _activate_proven(workspace, run)
+            proven = (outcome.model for outcome in run.outcomes if outcome.evidence == "patient")
+            activate_where_unchosen(workspace, (find_model(workspace, n).card for n in proven))
         runs.save_run(workspace, run)
     (runs.run_folder(workspace, asked.name) / "checkpoint.pt").unlink(missing_ok=True)
     return run.model_dump(mode="json", include={"outcomes", "skipped"})
-
-
-def _activate_proven(workspace: Workspace, run: runs.Run) -> None:
-    """Patient-level models become the active ones, unless the user has chosen others."""
-    settings = workspace.settings()
-    for card in (find_model(workspace, outcome.model).card for outcome in run.outcomes):
-        chosen = settings.active_practice_models if card.synthetic else settings.active_models
-        if card.evidence == "patient" and card.task not in chosen:
-            activate(workspace, card.name)
 
 
 def _pretrained(

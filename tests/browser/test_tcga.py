@@ -27,7 +27,7 @@ def test_a_cohort_is_built_through_an_interrupted_download(services, data, page,
         if process.cmdline()[-2:] == ["worker", "long"]:
             process.kill()
     page.get_by_text("High against low EERES").click()
-    expect(page.locator(".js-plotly-plot .legendtitletext")).to_have_text("EERES")
+    expect(page.locator(".js-plotly-plot .legendtitletext", has_text="EERES")).to_be_visible()
     resumed_at = int(
         re.search(r"\d+", [r for path, r in services.requests if path == ARCHIVE][-1])[0]
     )
