@@ -1,7 +1,8 @@
 """Which patient a name, a barcode or a file stands for."""
 
 import re
-from collections.abc import Container
+from collections import Counter
+from collections.abc import Container, Iterable
 
 TCGA_BARCODE = re.compile(r"(TCGA[-._]\w{2}[-._]\w{4})(?:[-._](\d{2}))?", re.IGNORECASE)
 
@@ -27,6 +28,13 @@ def patient_key(text: str) -> str:
     """What two files must share to mean one patient. Spreadsheets drop leading zeros."""
     name = patient_name(text).casefold()
     return (name.lstrip("0") or "0") if name.isdigit() else name
+
+
+def patient_keys(names: Iterable[str]) -> list[str]:
+    """Those of one table. Where it holds both 55 and 055, the zeros tell its patients apart."""
+    exact = [patient_name(name).casefold() for name in names]
+    spellings = Counter(map(patient_key, set(exact)))
+    return [key if spellings[key := patient_key(name)] == 1 else name for name in exact]
 
 
 def possible_owners(stem: str) -> list[str]:

@@ -1,8 +1,7 @@
 """Reads one table's columns as clinical values, and asks where they can be read two ways."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, cast
 
@@ -12,6 +11,7 @@ import pandas as pd
 from erlens.core.cohorts import vocabulary
 from erlens.core.cohorts.cohort import Remark
 from erlens.core.cohorts.fields import unit_in_name
+from erlens.core.cohorts.questions import Answers, Questions
 from erlens.core.cohorts.tables import Table
 from erlens.core.cohorts.values import (
     DAYS_PER_MONTH,
@@ -36,45 +36,11 @@ _TYPED_UNIT = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Question:
-    table: str
-    # A column's name, or "dates", "decimal" or "outcome".
-    about: str
-    text: str
-    options: tuple[str, ...]
-    # Whether the answer is a list of options.
-    several: bool = False
-
-    @property
-    def key(self) -> str:
-        return f"{self.table}:{self.about}"
-
-
 class ColumnReader:
-    """While a question is open its first option is used, so that later questions surface too."""
-
-    def __init__(self, table: Table, answers: Mapping[str, Sequence[str]]) -> None:
+    def __init__(self, table: Table, answers: Answers) -> None:
         self.table = table
-        self.questions: dict[str, Question] = {}
+        self.questions = Questions(table.name, answers)
         self.remarks: list[Remark] = []
-        self._answers = answers
-
-    def ask(
-        self, about: str, text: str, options: Sequence[str], several: bool = False
-    ) -> list[str]:
-        question = Question(self.table.name, about, text, tuple(options), several)
-        self.questions[question.key] = question
-        given = self.answer_to(question)
-        if not given:
-            return [options[0]]
-        spellings = {plain(option): option for option in options}
-        if any(plain(answer) not in spellings for answer in given):
-            raise UserError(f"{text} Answer with: {', '.join(options)}.")
-        return [spellings[plain(answer)] for answer in given]
-
-    def answer_to(self, question: Question) -> Sequence[str]:
-        return self._answers.get(question.key) or self._answers.get(question.about) or ()
 
     def present(self, column: str) -> list[str]:
         return [value for value in self.table.cells[column].unique() if not is_missing(value)]
@@ -121,7 +87,7 @@ class ColumnReader:
             }
         elif 0 < len(rest) <= _MAX_CHOICES and cells.isin(rest).mean() > 0.2:
             text = f"Which values of '{column}' mean positive?"
-            positive = self.ask(column, text, sorted(rest), several=True)
+            positive = self.questions.ask_several(column, text, sorted(rest))
             calls |= {value: POSITIVE if value in positive else NEGATIVE for value in rest}
         return self._checked(column, cells.map(calls).astype(object), "a receptor status")
 
@@ -135,7 +101,7 @@ class ColumnReader:
         if (inverted or None in events.values()) and 0 < len(events) <= _MAX_CHOICES:
             outcome = "death" if endpoint in ("os", "dss") else "progression or relapse"
             text = f"Which values of '{column}' mean {outcome}? The others count as censored."
-            chosen = self.ask(column, text, sorted(events), several=True)
+            chosen = self.questions.ask_several(column, text, sorted(events))
             events = {value: int(value in chosen) for value in events}
         return self._checked(column, cells.map(events).astype(float), "a status")
 
@@ -147,7 +113,7 @@ class ColumnReader:
         unit = unit or unit_in_name(column)
         if unit is None and (numbers.notna() & typed.isna()).any():
             text = f"Is '{column}' in days, weeks, months or years? It runs to {numbers.max():g}."
-            unit = self.ask(column, text, list(MONTHS_PER))[0]
+            unit = self.questions.ask(column, text, list(MONTHS_PER))
         months = numbers * typed.map(MONTHS_PER).fillna(MONTHS_PER[unit or "months"])
         return self._checked(column, months.where(months.between(0, 1200)), "a follow-up time")
 
@@ -164,7 +130,7 @@ class ColumnReader:
         if len(orders) > 1 and order_matters(values):
             example = next(value for value in values if order_matters([value]))
             text = f"Is the date {example} day-first or month-first?"
-            order = cast(DateOrder, self.ask("dates", text, orders)[0])
+            order = cast(DateOrder, self.questions.ask("dates", text, orders))
         return {
             column: self._checked(
                 column, self._each(column, lambda v: parse_date(v, order)), "a date"
@@ -201,7 +167,7 @@ class ColumnReader:
                 example = next(v for v in values if could_group_thousands([v], grouped[0]))
                 text = f"In '{column}', {example} can be read two ways. What marks the decimals?"
                 marks = {
-                    "," if self.ask("decimal", text, ["point", "comma"])[0] == "comma" else "."
+                    "," if self.questions.ask("decimal", text, ["point", "comma"]) == "comma" else "."
                 }
         (mark,) = marks
         return lambda value: parse_number(value, mark)

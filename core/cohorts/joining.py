@@ -10,9 +10,9 @@ import pandas as pd
 from erlens.core.cohorts import vocabulary
 from erlens.core.cohorts.classes import with_classes
 from erlens.core.cohorts.cohort import About, Cohort, Remark
-from erlens.core.cohorts.columns import Question
 from erlens.core.cohorts.fields import FIELD_TITLES
 from erlens.core.cohorts.patients import CLINICAL_COLUMNS, PatientTable, read_patients
+from erlens.core.cohorts.questions import Question, require_answers
 from erlens.core.cohorts.tables import Table
 from erlens.core.cohorts.values import plain
 from erlens.models.errors import UserError
@@ -50,9 +50,8 @@ def read_parts(tables: Sequence[Table], choices: Choices) -> list[PatientTable]:
     return [read_patients(t, choices.columns.get(t.name, {}), choices.answers) for t in tables]
 
 
-def open_questions(parts: Sequence[PatientTable]) -> list[Question]:
-    readers = [part.reader for part in parts]
-    return [q for reader in readers for q in reader.questions.values() if not reader.answer_to(q)]
+def questions_of(parts: Sequence[PatientTable]) -> list[Question]:
+    return [question for part in parts for question in part.reader.questions]
 
 
 def join(name: str, parts: Sequence[PatientTable], her2: Her2Rule = "ish") -> Cohort:
@@ -60,12 +59,7 @@ def join(name: str, parts: Sequence[PatientTable], her2: Her2Rule = "ish") -> Co
 
     Another file adds patients only if it has all of those outcomes; otherwise it adds columns.
     """
-    for question in open_questions(parts):
-        options = ",".join(question.options) if question.several else "|".join(question.options)
-        raise UserError(
-            f"{question.table}: {question.text} Say which ({options}).",
-            f"--answer '{question.about}=...'",
-        )
+    require_answers(questions_of(parts))
     for part in parts:
         if len(parts) > 1 and "patient" not in part.matched:
             raise UserError(

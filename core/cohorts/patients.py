@@ -116,7 +116,7 @@ def _matched(reader: ColumnReader, corrections: Mapping[str, str]) -> dict[str, 
         # Follow-up outlasts a relapse, so it is the relapse's time only if the user says so.
         endpoint = lacking("time", "event")[0]
         text = f"Does '{time}' end at the event in '{matched[f'{endpoint}_event']}'?"
-        if reader.ask("outcome", text, ["yes", "no"]) == ["yes"]:
+        if reader.questions.ask("outcome", text, ["yes", "no"]) == "yes":
             matched[f"{endpoint}_time"] = time
     elif event and (open_ends := lacking("event", "time") + lacking("event", "date")):
         if len(open_ends) == 1 or "os" in open_ends and _counts_deaths(reader, event):
@@ -127,7 +127,7 @@ def _matched(reader: ColumnReader, corrections: Mapping[str, str]) -> dict[str, 
             endpoint = "os"
         else:
             text = f"Which outcome does '{event}' record?"
-            endpoint = reader.ask("outcome", text, [*free, "none"])[0]
+            endpoint = reader.questions.ask("outcome", text, [*free, "none"])
         if endpoint != "none":
             matched |= {f"{endpoint}_event": event} | ({f"{endpoint}_time": time} if time else {})
     elif time and "last_contact_time" not in matched:

@@ -30,6 +30,7 @@ MAX_ARCHIVE_BYTES = 20 * 2**30
 _DELIMITERS = "\t;|,"
 _HEAD_ROWS = 60
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_GEO_LINES = ("!series_", "!sample_")
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?([eE][-+]?\d+)?")
 Row = tuple[int, list[str]]
 
@@ -128,6 +129,8 @@ def open_table(name: str, content: bytes, sheet: str = "") -> Source:
         rows, sheets, sheet = _workbook_rows(name, content, sheet)
     else:
         rows, delimiter = _text_rows(name, content)
+        # GEO describes a series and its samples in such lines, around the table.
+        rows = (row for row in rows if not "".join(row[1][:1]).lower().startswith(_GEO_LINES))
     filled = (row for row in rows if any(map(str.strip, row[1])))
     head = list(islice(filled, _HEAD_ROWS))
     if not head:

@@ -5,16 +5,17 @@ from pathlib import Path
 import streamlit as st
 
 from erlens.core.cohorts.cohort import Cohort, save_cohort, stored_cohort
-from erlens.core.cohorts.columns import Question
 from erlens.core.cohorts.fields import FIELD_TITLES
 from erlens.core.cohorts.importing import remarks_table
-from erlens.core.cohorts.joining import Choices, join, open_questions, read_parts
+from erlens.core.cohorts.joining import Choices, join, questions_of, read_parts
 from erlens.core.cohorts.patients import CLINICAL_COLUMNS, PatientTable
+from erlens.core.cohorts.questions import unanswered
 from erlens.core.cohorts.tables import Table, read_files
 from erlens.core.cohorts.vocabulary import ENDPOINTS
 from erlens.core.sources.tcga import NAME
 from erlens.core.workspace import Workspace
 from erlens.pages.widgets.downloads import csv_button
+from erlens.pages.widgets.questions import ask_questions
 from erlens.pages.widgets.tcga_panel import show_fetch
 from erlens.pages.widgets.text import explained, literal
 
@@ -34,10 +35,10 @@ def show(workspace: Workspace) -> None:
         _offer_tcga(workspace)
         return
     # Corrections and answers belong to these files, not to the next ones of the same name.
-    draft = st.session_state.setdefault(
-        " ".join(upload.file_id for upload in uploads), {"columns": {}, "answers": {}, "sheets": {}}
-    )
-    if "parts" not in draft:
+    scope = " ".join(upload.file_id for upload in uploads)
+    draft = st.session_state.setdefault(scope, {"columns": {}, "answers": {}, "sheets": {}})
+    if "parts" not in draft or draft["answered"] != draft["answers"]:
+        draft["answered"] = dict(draft["answers"])
         with st.spinner("Reading the files"):
             files = [
                 (file.name, file.getvalue(), draft["sheets"].get(file.name, "")) for file in uploads
@@ -48,9 +49,8 @@ def show(workspace: Workspace) -> None:
     parts: list[PatientTable] = draft["parts"]
     for part in parts:
         _show_matches(part, draft)
-        for question in part.reader.questions.values():
-            _ask(question, draft)
-    if open_questions(parts):
+    ask_questions(questions := questions_of(parts), draft["answers"], scope)
+    if unanswered(questions):
         return
     with explained():
         _show_result(workspace, parts, Path(uploads[0].name).stem)
@@ -128,20 +128,6 @@ def _show_matches(part: PatientTable, draft: dict) -> None:
                 on_change=_remember,
                 args=(draft, corrections, field, key),
             )
-
-
-def _ask(question: Question, draft: dict) -> None:
-    key = f"answer {id(draft)} {question.key}"
-    with st.container(border=True):
-        st.pills(
-            f":material/help: **{literal(question.text)}**",
-            question.options,
-            selection_mode="multi" if question.several else "single",  # type: ignore[arg-type]
-            format_func=literal,
-            key=key,
-            on_change=_remember,
-            args=(draft, draft["answers"], question.key, key),
-        )
 
 
 def _show_result(workspace: Workspace, parts: list[PatientTable], suggested: str) -> None:

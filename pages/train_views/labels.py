@@ -7,13 +7,14 @@ from typing import Any
 import streamlit as st
 
 from erlens.core.cohorts.cohort import Cohort
-from erlens.core.cohorts.columns import Question
-from erlens.core.cohorts.joining import open_questions
+from erlens.core.cohorts.joining import questions_of
 from erlens.core.cohorts.library import cohort_names, open_cohort
+from erlens.core.cohorts.questions import unanswered
 from erlens.core.cohorts.slide_names import slide_columns
 from erlens.core.training.dataset import labels_cohort, read_labels
 from erlens.core.workspace import Workspace
 from erlens.pages.widgets.choices import steady_selectbox
+from erlens.pages.widgets.questions import ask_questions
 from erlens.pages.widgets.text import guarded, literal
 
 _COHORT, _TABLE = "A cohort", "A table"
@@ -84,25 +85,8 @@ def _read_table(path: Path, form: str) -> Labels | None:
     scope = f"{path.parent.name} {path.name}"
     answers = st.session_state.setdefault(f"{form} answers {scope}", {})
     parts = read_labels(path, answers)
-    for question in (q for part in parts for q in part.reader.questions.values()):
-        _ask(question, answers, f"{form} answer {scope} {question.key}")
-    if open_questions(parts):
+    ask_questions(questions := questions_of(parts), answers, f"{form} {scope}")
+    if unanswered(questions):
         return None
     cohort, _ = labels_cohort(path, parts)
     return Labels(cohort, scope, {"labels": str(path), "answers": dict(answers)})
-
-
-def _ask(question: Question, answers: dict[str, list[str]], key: str) -> None:
-    def remember() -> None:
-        given = st.session_state[key] or []
-        answers[question.key] = [given] if isinstance(given, str) else given
-
-    st.pills(
-        f":material/help: **{literal(question.text)}**",
-        question.options,
-        selection_mode="multi" if question.several else "single",  # type: ignore[call-overload]
-        format_func=literal,
-        key=key,
-        on_change=remember,
-        persist_state="session",
-    )

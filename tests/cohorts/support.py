@@ -1,4 +1,5 @@
-from erlens.core.cohorts.joining import Choices, join, open_questions, read_parts
+from erlens.core.cohorts.joining import Choices, join, questions_of, read_parts
+from erlens.core.cohorts.questions import unanswered
 from erlens.core.cohorts.tables import read_files
 
 
@@ -14,7 +15,7 @@ def imported(*contents, **choices):
 
 
 def asked(*contents):
-    return [question.about for question in open_questions(parts(*contents))]
+    return [question.about for question in unanswered(questions_of(parts(*contents)))]
 
 
 def column(name, *values, **choices):
