@@ -10,7 +10,7 @@ import plotly.graph_objects as go
 from annotated_types import Ge
 from pydantic import PrivateAttr
 
-from erlens.api.arguments import FilePath, Names, as_list, as_path, checked
+from erlens.api.arguments import Answers, FilePath, Names, as_answers, as_list, as_path, checked
 from erlens.api.patient_risk import PatientRisk, risk_of
 from erlens.api.result import Result
 from erlens.core.batch import Analysed, Options, analyse_file
@@ -84,7 +84,8 @@ class SlideAnalysis(Result, SlideResult):
 
     def _lines(self) -> list[str]:
         scores = self.table.dropna(subset="score").itertuples()
-        return [self.summary, *(f"  {s.Index}: {s.score:.3f} ({s.evidence})" for s in scores)]
+        scored = [f"  {s.Index}: {s.score:.3f} ({s.evidence})" for s in scores]
+        return [self.summary, *self.class_lines, *scored]
 
 
 @dataclass(frozen=True, repr=False)
@@ -135,14 +136,17 @@ def analyse(
     model: Names | None = None,
     mpp: float | None = None,
     regions: FilePath | None = None,
+    answers: Answers | None = None,
     all_tissue: bool = False,
     progress: Progress | None = None,
 ) -> SlideAnalysis:
     """A slide's maps and scores, from the active models and any named in `model`.
 
-    `regions` is QuPath's GeoJSON. `all_tissue` has foundation encoders map all the tissue.
+    `regions` is QuPath's GeoJSON, and `answers` says which of its classes are "tumour", to
+    "exclude" or to "ignore". `all_tissue` has foundation encoders map all the tissue.
     """
-    options = Options(mpp, as_list(model), as_path(regions) if regions else None, all_tissue)
+    drawn = as_path(regions) if regions else None
+    options = Options(mpp, as_list(model), drawn, all_tissue, as_answers(answers))
     analysed = analyse_file(Workspace(), options, as_path(slide), progress or silent)
     result = SlideAnalysis(**analysed.result.model_dump())
     result._analysed = analysed

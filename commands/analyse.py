@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from erlens.commands.output import AsJson, Scheduler, emit, progress_on_stderr
+from erlens.commands.output import AsJson, Scheduler, answers_of, emit, progress_on_stderr
 from erlens.models.errors import UserError
 
 
@@ -25,6 +25,10 @@ def analyse(
     regions: Annotated[
         Path | None, typer.Option(help="GeoJSON of tumour and excluded regions, for one slide.")
     ] = None,
+    answer: Annotated[
+        list[str] | None,
+        typer.Option(help="What a class of the regions is: CLASS=tumour, exclude or ignore."),
+    ] = None,
     all_tissue: Annotated[
         bool, typer.Option("--all-tissue", help="Foundation encoders map outside the tumour too.")
     ] = False,
@@ -39,7 +43,8 @@ def analyse(
     workspace, batch = Workspace(), plan_batch(slides, out)
     if regions and len(batch) > 1:
         raise UserError("--regions belongs to one slide. Analyse that slide on its own.")
-    options = Options(mpp, model or [], regions and regions.absolute(), all_tissue)
+    drawn = regions and regions.absolute()
+    options = Options(mpp, model or [], drawn, all_tissue, answers_of(answer))
     work = partial(analyse_to_folder, workspace, options)
     outcomes = each_slide(work, batch, lambda at: progress_on_stderr(batch[at].name), scheduler)
     results, errors, lines = [], [], []
@@ -49,7 +54,7 @@ def analyse(
             print(f"erlens: {result.with_option}", file=sys.stderr)
             continue
         results.append(result.model_dump(mode="json") | {"folder": str(item.folder)})
-        lines.append(f"{result.summary} See {item.folder}")
+        lines += [f"{result.summary} See {item.folder}", *result.class_lines]
     if results or as_json:
         emit(as_json, {"slides": results, "errors": errors}, lines)
     if errors:

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from erlens.core.analysis.result import Analysis
+from erlens.core.cohorts.questions import Answers, require_answers
 from erlens.core.cohorts.tables import read_bytes
 from erlens.core.progress import Progress
-from erlens.core.reports.geojson import regions_for
+from erlens.core.reports.annotations import annotations_for
 from erlens.core.reports.slide_files import SlideResult, slide_result, write_slide_files
 from erlens.core.slides.formats import find_slides
 from erlens.core.store.analyses import current_scores, stored_or_analysed
@@ -59,6 +60,8 @@ class Options(NamedTuple):
     models: Sequence[str] = ()
     regions: Path | None = None
     all_tissue: bool = False
+    # What each class of the regions is.
+    answers: Answers = {}
 
 
 class Analysed(NamedTuple):
@@ -73,13 +76,19 @@ def analyse_file(
     record = add_slide(workspace, path)
     if options.mpp is not None and (named or open_slide(record).mpp is None):
         record.supplied_mpp = options.mpp
+    classes = {}
     if drawn := options.regions:
-        record.regions = regions_for(open_slide(record), drawn.name, read_bytes(drawn))
+        found = annotations_for(open_slide(record), drawn.name, read_bytes(drawn), options.answers)
+        require_answers(found.questions)
+        record.regions, classes = found.regions, found.classes
+    elif options.answers:
+        raise UserError("Answers are about the classes of regions. Give their file.", "--regions")
     record.all_tissue |= options.all_tissue
     models = active_models(workspace, record.synthetic, options.models)
     analysis = stored_or_analysed(workspace, record, models, progress)
     scores = current_scores(workspace, record, models, analysis)
-    return Analysed(record, analysis, slide_result(record, scores))
+    result = slide_result(record, scores).model_copy(update={"region_classes": classes})
+    return Analysed(record, analysis, result)
 
 
 def analyse_to_folder(

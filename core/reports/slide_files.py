@@ -19,6 +19,13 @@ class SlideResult(Scores):
     synthetic: bool
     mpp_supplied: bool
     complete: bool = Field(default=True, exclude=True)
+    # What each class in this run's file of regions became.
+    region_classes: dict[str, str] = {}
+
+    @property
+    def class_lines(self) -> list[str]:
+        titles = {"tumour": "Tumour", "exclude": "Excluded", "ignore": "Ignored"}
+        return [f"  {titles[role]}: '{name}'" for name, role in self.region_classes.items()]
 
     @property
     def summary(self) -> str:

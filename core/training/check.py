@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from erlens.core.cohorts.questions import require_answers
 from erlens.core.patient_ids import source_site
 from erlens.core.store.feature_files import Origin
 from erlens.core.store.models import library
@@ -14,7 +15,7 @@ from erlens.core.training.dataset import Dataset, Input, Target, is_feature_file
 from erlens.core.training.encoder_choice import choice_for_files, encoder_lines, shared_origin
 from erlens.core.training.runs import Request, find_run
 from erlens.core.training.splits import Folds, split
-from erlens.core.training.tumour_labels import tumour_inputs
+from erlens.core.training.tumour_labels import class_questions, tumour_inputs
 from erlens.core.workspace import Workspace
 from erlens.models.card import TASK_TITLES, Task, model_name
 from erlens.models.catalogue import find_entry
@@ -149,6 +150,7 @@ def check(workspace: Workspace, request: Request) -> Check:
     if request.recipe == "tumour-filter":
         if not request.inputs:
             raise UserError("Name the folder of tiles, or of slides with their regions.")
+        require_answers(class_questions(Path(request.inputs), request.answers))
         checked = Check(request, tumour_inputs(Path(request.inputs)), None, {})
     else:
         checked = _with_labels(workspace, request)

@@ -234,7 +234,7 @@ def _tumour_filter(
     settings = checked.request.settings
     spec, network = _pretrained(settings, "tiles", progress)
     bags, labels, unread = tumour_bags(
-        workspace, checked.inputs, spec.tile_px, settings, part_of(progress, 0, 0.2)
+        workspace, checked.inputs, spec.tile_px, checked.request, part_of(progress, 0, 0.2)
     )
     skipped |= unread
     folds = checked.folds([bag.patient for bag in bags])

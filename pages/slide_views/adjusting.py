@@ -4,7 +4,8 @@ import streamlit as st
 
 from erlens.core.analysis.result import Analysis
 from erlens.core.cases.case import remove_slide
-from erlens.core.reports.geojson import regions_for
+from erlens.core.cohorts.questions import unanswered
+from erlens.core.reports.annotations import annotations_for
 from erlens.core.slides.slide import Slide
 from erlens.core.slides.units import COARSEST_MPP, FINEST_MPP
 from erlens.core.store.corrections import edit_regions, set_all_tissue, set_mpp, set_thresholds
@@ -12,6 +13,7 @@ from erlens.core.store.slides import SlideRecord
 from erlens.core.workspace import Workspace
 from erlens.models.card import ModelCard
 from erlens.pages.widgets.presenting import presenting
+from erlens.pages.widgets.questions import ask_questions
 from erlens.pages.widgets.text import explained, guarded
 
 _TISSUE_THRESHOLDS = {0.25: "Faintest", 0.5: "Faint", 1.0: "Usual", 2.0: "Strong", 4.0: "Strongest"}
@@ -93,11 +95,16 @@ def show_settings(
 
 
 def _import_regions(workspace: Workspace, record: SlideRecord, slide: Slide) -> None:
-    with st.expander("Regions from QuPath", type="compact"), st.form("regions", True, border=False):
-        file = st.file_uploader(
-            "GeoJSON. Classes other than Tumor are excluded", ["geojson", "json"]
-        )
-        if st.form_submit_button("Add the regions") and file:
-            with explained():
-                edit_regions(workspace, record.id, regions_for(slide, file.name, file.getvalue()))
-                st.rerun()
+    with st.expander("Regions from QuPath", type="compact"), explained():
+        file = st.file_uploader("GeoJSON", ["geojson", "json"], key=f"regions {record.id}")
+        if not file:
+            return
+        answers = st.session_state.setdefault(f"classes {file.file_id}", {})
+        found = annotations_for(slide, file.name, file.getvalue(), answers)
+        ask_questions(found.questions, answers, file.file_id)
+        st.caption("An excluded class is kept out of the score. An ignored one changes nothing.")
+        if st.button("Add the regions", type="primary", disabled=bool(unanswered(found.questions))):
+            # The file may have been added before, with other answers.
+            earlier = [r for r in record.regions if r.points in found.outlines]
+            edit_regions(workspace, record.id, found.regions, set(earlier) - set(found.regions))
+            st.rerun()

@@ -6,14 +6,17 @@ from typing import Any
 import streamlit as st
 
 from erlens.core.access import typed_path
+from erlens.core.cohorts.questions import unanswered
 from erlens.core.training.check import check
 from erlens.core.training.recipes import RECIPES, Settings, setting_names, settings_for
 from erlens.core.training.runs import Request
+from erlens.core.training.tumour_labels import class_questions
 from erlens.core.workspace import Workspace
 from erlens.models.card import TASK_TITLES, TASKS, model_name
 from erlens.models.catalogue import CATALOGUE
 from erlens.pages.train_views.labels import ask_labels
 from erlens.pages.train_views.results import start
+from erlens.pages.widgets.questions import ask_questions
 from erlens.pages.widgets.text import guarded, literal
 
 
@@ -31,7 +34,7 @@ def show(workspace: Workspace) -> None:
         key="train folder",
         persist_state="session",
     )
-    learning = {} if recipe == "tumour-filter" else _what_to_learn(workspace)
+    learning = _classes(typed) if recipe == "tumour-filter" else _what_to_learn(workspace)
     name = st.text_input("Name of the model", key="train name", persist_state="session")
     chosen = _encoder() if recipe == "features" else {}
     with st.expander("Settings"):
@@ -53,6 +56,14 @@ def show(workspace: Workspace) -> None:
         st.session_state.update({"train tab": "Runs", "run": request.name})
 
     st.button("Start", type="primary", on_click=guarded(begin))
+
+
+def _classes(typed: str) -> dict[str, Any] | None:
+    """What the classes of the slides' regions are. None while one is unknown."""
+    answers = st.session_state.setdefault(f"train classes {typed}", {})
+    questions = class_questions(typed_path(typed), answers) if typed.strip() else []
+    ask_questions(questions, answers, typed)
+    return None if unanswered(questions) else {"answers": dict(answers)}
 
 
 def _what_to_learn(workspace: Workspace) -> dict[str, Any] | None:

@@ -22,6 +22,7 @@ def ask_questions(questions: Iterable[Question], answers: dict[str, list[str]], 
             f"{icon} **{literal(question.text)}**",
             question.options,
             selection_mode="multi" if question.several else "single",  # type: ignore[call-overload]
+            default=question.answer if question.several else next(iter(question.answer), None),
             format_func=literal,
             key=key,
             on_change=remember,

@@ -8,7 +8,6 @@ from erlens.core.analysis.maps import Maps, sigmoid
 from erlens.core.analysis.regions import Corrections, Region
 from erlens.core.analysis.result import Analysis, Provenance, read_analysis, save_analysis
 from erlens.core.analysis.scores import score
-from erlens.core.reports.geojson import read_regions, write_regions
 from erlens.core.reports.viewer_layers import cell_bytes
 from erlens.core.slides.grid import Grid, block_repeat
 from erlens.core.slides.slide import Slide
@@ -100,26 +99,6 @@ def test_drawing_on_glass_makes_no_tumour(biopsy_analysis):
         ).tumour_mm2
         == score(biopsy_analysis).tumour_mm2
     )
-
-
-def test_regions_survive_geojson():
-    hollow = Region(
-        kind="exclude",
-        points=box("exclude", 0, 0, 90, 90).points,
-        holes=[box("exclude", 9, 9, 20, 20).points],
-    )
-    back = read_regions("a", write_regions([BIOPSY_TUMOUR, hollow]).encode())
-    assert [region.kind for region in back] == ["tumour", "exclude"]
-    assert back[0].outline().equals(BIOPSY_TUMOUR.outline())
-    assert back[1].outline().area == 90**2 - 11**2
-
-
-@pytest.mark.parametrize(
-    "content", [b"", b"[1]", b"{}", b'{"type": "Point", "coordinates": [1, 2]}']
-)
-def test_bad_geojson_is_named(content):
-    with pytest.raises(UserError, match="a.geojson"):
-        read_regions("a.geojson", content)
 
 
 def test_attention_weighs_the_score_and_never_shows_on_the_map(strip):

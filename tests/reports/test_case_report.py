@@ -1,4 +1,3 @@
-import json
 import os
 import re
 import shutil
@@ -7,13 +6,13 @@ import unicodedata
 import pypdfium2
 import pytest
 import shapely
-from shapely.geometry import shape
 
 from erlens.commands.root import run
 from erlens.core.cases.case import change_details
 from erlens.core.cases.grouping import assign
+from erlens.core.reports.annotations import annotations_for
 from erlens.core.reports.case_report import case_report
-from erlens.core.reports.geojson import qupath_objects, regions_for, write_regions
+from erlens.core.reports.geojson import qupath_objects, write_regions
 from erlens.core.store.analyses import stored_analysis
 from erlens.core.store.corrections import edit_regions
 from erlens.core.store.models import active_models
@@ -21,6 +20,7 @@ from erlens.core.store.slides import add_slide, load_record, open_slide
 from erlens.models.errors import UserError
 from tests.analysis.test_scoring import box
 from tests.cases.support import analysed_case, case, pictures
+from tests.reports.qupath import parsed
 
 
 def only_page(pdf):
@@ -123,17 +123,13 @@ def test_qupath_gets_tiles_in_place_and_gives_only_regions_back(workspace, folde
     record = load_record(workspace, record.id)
     analysis = stored_analysis(workspace, record, active_models(workspace, True))
     exported = qupath_objects(analysis, record)
-    tumour = [
-        shape(feature["geometry"])
-        for feature in json.loads(exported)["features"]
-        if feature["properties"]["classification"]["name"] == "Tumor"
-    ]
+    tumour = [found.outline for found in parsed(exported) if found.name == "Tumor"]
     assert len(tumour) == next(iter(record.results.values())).tumour_tiles > 3
     x, y = shapely.get_coordinates(shapely.centroid(tumour)).astype(int).T
     assert drawing.tumour[y // 8, x // 8].all()
-    (back,) = regions_for(open_slide(record), "a", exported.encode())
+    (back,) = annotations_for(open_slide(record), "a", exported.encode(), {}).regions
     assert back.outline().equals(drawn.outline())
     with pytest.raises(UserError, match="outside this slide"):
-        regions_for(
-            open_slide(record), "a", write_regions([box("tumour", 5000, 0, 6000, 9)]).encode()
+        annotations_for(
+            open_slide(record), "a", write_regions([box("tumour", 5000, 0, 6000, 9)]).encode(), {}
         )
