@@ -1,6 +1,7 @@
 """Tries each thing that an analysis needs. Imports are part of the test, so they are inside."""
 
 import platform
+import re
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -47,8 +48,8 @@ def _device() -> str:
 def _openslide() -> str:
     import openslide
 
-    if int(openslide.__library_version__.split(".")[0]) < 4:
-        raise UserError("OpenSlide is older than 4, and cannot read DICOM. Install openslide-bin.")
+    if [int(part) for part in re.findall(r"\d+", openslide.__library_version__)] < [4, 0, 1]:
+        raise UserError("OpenSlide is older than 4.0.1, and cannot read CZI. Update openslide-bin.")
     return openslide.__library_version__
 
 

@@ -21,9 +21,17 @@ from erlens.models.errors import UserError
 
 TIFF_SUFFIXES = (".svs", ".tif", ".tiff", ".btf")
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg")
-SINGLE_FILE_SUFFIXES = (*TIFF_SUFFIXES, *PICTURE_SUFFIXES, ".ndpi", ".scn", ".bif", ".svslide")
+SINGLE_FILE_SUFFIXES = (
+    *TIFF_SUFFIXES,
+    *PICTURE_SUFFIXES,
+    ".ndpi",
+    ".scn",
+    ".bif",
+    ".svslide",
+    ".czi",
+)
 # Listed although unreadable, so that the user is told how to convert them.
-UNREAD_SUFFIXES = (".kfb", ".isyntax", ".czi", ".vsi", ".sdpc")
+UNREAD_SUFFIXES = (".kfb", ".isyntax", ".vsi", ".sdpc")
 SLIDE_SUFFIXES = (*SINGLE_FILE_SUFFIXES, ".mrxs", ".vms", ".vmu", *UNREAD_SUFFIXES)
 # Scanners export these beside a slide, and they show the patient's name.
 _LABEL_PICTURE = re.compile(r"(?<![a-z])(label|macro|barcode)(?:[-_ ]?image)?\.(png|jpe?g|tiff?)$")
@@ -87,8 +95,8 @@ def open_pyramid(path: Path) -> Pyramid:
     except Exception as error:
         remedy = (
             "Export it from the scanner's software as SVS or pyramidal TIFF."
-            # OpenSlide refuses some whole BIF files, for the way their frames are joined.
-            if file.suffix.lower() in (*UNREAD_SUFFIXES, ".bif")
+            # OpenSlide refuses some whole files: BIF for its joints, and CZI for its compression.
+            if file.suffix.lower() in (*UNREAD_SUFFIXES, ".bif", ".czi")
             else "It may be damaged or only partly copied: copy or export it again."
         )
         raise UserError(f"{path.name} cannot be read as a slide. {remedy}") from error

@@ -25,6 +25,11 @@ ObjectType="PixelDataRepresentation">
 <Attribute Name="DICOM_PIXEL_SPACING">"0.0005" "0.0005"</Attribute></DataObject></Array></Attribute>
 </DataObject></Array></Attribute></DataObject>"""
 VENTANA = b'<iScan Magnification="20" ScanRes="0.5"/>'
+ZEISS = """<ImageDocument><Metadata><Information><Image><SizeX>{width}</SizeX>
+<SizeY>{height}</SizeY><SizeS>2</SizeS><ObjectiveSettings><ObjectiveRef Id="O"/></ObjectiveSettings>
+</Image><Instrument><Objectives><Objective Id="O"><NominalMagnification>10</NominalMagnification>
+</Objective></Objectives></Instrument></Information><Scaling><Items><Distance Id="X">
+<Value>5e-7</Value></Distance></Items></Scaling></Metadata></ImageDocument>"""
 SLIDEDAT = """[GENERAL]
 SLIDE_VERSION=1.9
 SLIDE_ID={name}
@@ -76,6 +81,31 @@ def ventana(path, pixels):
     xmp = (700, "B", len(VENTANA), VENTANA, True)
     _tiff(path, np.zeros_like(pixels), "Label Image", extratags=[xmp])
     return _tiff(path, pixels, "level=0 mag=20 quality=95", append=True)
+
+
+def _segment(name, content):
+    return struct.pack("<16sqq", name, len(content), len(content)) + content
+
+
+def zeiss(path, pixels, compression=0):
+    """Each half is a scene. The stage's positions are negative, and the lens is 10x."""
+    height, width, _ = pixels.shape
+    body, entries, start = b"", b"", 544
+    for scene, half in enumerate(np.hsplit(pixels, 2)):
+        extents = {b"X": (scene * width // 2 - 9000, width // 2), b"Y": (70, height)}
+        extents |= {b"S": (scene, 1), b"M": (0, 1)}
+        entry = struct.pack("<2siqii6xi", b"DV", 3, start + len(body), 0, compression, len(extents))
+        entry += b"".join(struct.pack("<4siifi", k, at, n, 0, n) for k, (at, n) in extents.items())
+        data = half[..., ::-1].tobytes()
+        head = (struct.pack("<iiq", 0, 0, len(data)) + entry).ljust(256, b"\0")
+        body, entries = body + _segment(b"ZISRAWSUBBLOCK", head + data), entries + entry
+    directory = _segment(b"ZISRAWDIRECTORY", struct.pack("<i124x", 2) + entries)
+    xml = ZEISS.format(width=width, height=height).encode()
+    about = _segment(b"ZISRAWMETADATA", struct.pack("<i252x", len(xml)) + xml)
+    at = start + len(body)
+    head = struct.pack("<ii44xqqiq", 1, 0, at, at + len(directory), 0, 0).ljust(512, b"\0")
+    path.write_bytes(_segment(b"ZISRAWFILE", head) + body + directory + about)
+    return path
 
 
 def mirax(path, pixels):

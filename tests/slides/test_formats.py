@@ -16,6 +16,7 @@ from PIL import Image, ImageCms
 
 from erlens import cli
 from erlens.commands.root import run
+from erlens.core import doctor
 from erlens.core.analysis.pipeline import analyse_slide
 from erlens.core.reports.map_pictures import overview_png, panels
 from erlens.core.reports.viewer_layers import tissue_png
@@ -35,6 +36,7 @@ from tests.slides import scanners
         ("mirax", "a.mrxs", (10_240, 7680)),
         ("philips", "a.tiff", (1024, 768)),
         ("ventana", "a.bif", (1024, 768)),
+        ("zeiss", "a.czi", (1024, 768)),
     ],
 )
 def test_positions_count_from_the_scanned_area(drawing, tmp_path, vendor, name, canvas):
@@ -109,11 +111,23 @@ def test_saved_pictures_carry_no_profile_and_reopen(data, workspace):
         assert "icc_profile" not in Image.open(io.BytesIO(saved)).info
 
 
-@pytest.mark.parametrize("name", ["a.kfb", "a.isyntax", "a.czi"])
+@pytest.mark.parametrize("name", ["a.kfb", "a.isyntax"])
 def test_an_unread_format_says_how_to_convert_it(tmp_path, name):
     (tmp_path / name).write_bytes(bytes(999))
     with pytest.raises(UserError, match="Export it .* as SVS or pyramidal TIFF"):
         Slide.open(*find_slides(tmp_path))
+
+
+def test_a_czi_that_openslide_cannot_decode_says_how_to_convert_it(tmp_path):
+    path = scanners.zeiss(tmp_path / "a.czi", np.zeros((8, 8, 3), np.uint8), compression=2)
+    with pytest.raises(UserError, match="Export it .* as SVS or pyramidal TIFF"):
+        Slide.open(path)
+
+
+def test_the_doctor_asks_for_the_openslide_that_reads_czi(monkeypatch):
+    monkeypatch.setattr(openslide, "__library_version__", "4.0.0")
+    with pytest.raises(UserError, match="older than 4.0.1"):
+        doctor._openslide()
 
 
 @pytest.mark.parametrize(
