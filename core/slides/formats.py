@@ -13,6 +13,7 @@ import openslide
 import tifffile
 
 from erlens.core.access import may_read, readable, served_folders
+from erlens.core.slides.dicom import dicom_files, dicom_slides
 from erlens.core.slides.picture import PicturePyramid
 from erlens.core.slides.pyramid import MAX_BLOCK_PIXELS, Pyramid, TooLargeError
 from erlens.core.slides.scanner import ScannerPyramid
@@ -32,7 +33,7 @@ SINGLE_FILE_SUFFIXES = (
 )
 # Listed although unreadable, so that the user is told how to convert them.
 UNREAD_SUFFIXES = (".kfb", ".isyntax", ".vsi", ".sdpc")
-SLIDE_SUFFIXES = (*SINGLE_FILE_SUFFIXES, ".mrxs", ".vms", ".vmu", *UNREAD_SUFFIXES)
+SLIDE_SUFFIXES = (*SINGLE_FILE_SUFFIXES, ".mrxs", ".vms", ".vmu", ".dcm", *UNREAD_SUFFIXES)
 # Scanners export these beside a slide, and they show the patient's name.
 _LABEL_PICTURE = re.compile(r"(?<![a-z])(label|macro|barcode)(?:[-_ ]?image)?\.(png|jpe?g|tiff?)$")
 _LEAST_PREVIEW_BYTES = 8192
@@ -43,7 +44,7 @@ logging.getLogger("tifffile").setLevel(logging.CRITICAL)
 
 
 def find_slides(folder: Path) -> list[Path]:
-    """The slides in a folder. A DICOM slide is a folder of its own."""
+    """The slides in a folder. A DICOM slide that has a folder to itself goes by that folder."""
     if not readable(folder).is_dir():
         raise UserError(f"There is no folder at {folder}. Check the path.")
     try:
@@ -51,10 +52,11 @@ def find_slides(folder: Path) -> list[Path]:
             entries = [entry for entry in listing if not entry.name.startswith(".")]
     except OSError as error:
         raise UserError(f"{folder} cannot be read: {error.strerror}. Check its access.") from error
-    if any(entry.name.lower().endswith(".dcm") for entry in entries):
-        return [folder]
-    entries.sort(key=lambda entry: entry.name.casefold())
-    return [folder / entry.name for entry in entries if _is_slide(entry)]
+    slides = [slide for entry in entries for slide in _slides_at(entry)]
+    series = dicom_slides(folder)
+    if len(series) == 1 and all(slide.suffix.lower() in PICTURE_SUFFIXES for slide in slides):
+        series = [folder]
+    return sorted([*slides, *series], key=lambda slide: slide.name.casefold())
 
 
 def subfolders(folder: Path) -> list[Path]:
@@ -66,13 +68,15 @@ def subfolders(folder: Path) -> list[Path]:
     return sorted(filter(may_read, inside), key=lambda path: path.name.casefold())
 
 
-def _is_slide(entry: os.DirEntry[str]) -> bool:
+def _slides_at(entry: os.DirEntry[str]) -> list[Path]:
     name = entry.name.lower()
     if entry.is_symlink() and not may_read(Path(entry)):
-        return False
+        return []
     if entry.is_file():
-        return name.endswith(SLIDE_SUFFIXES) and not _LABEL_PICTURE.search(name)
-    return bool(_dicom_files(Path(entry)))
+        listed = name.endswith(SLIDE_SUFFIXES) and not name.endswith(".dcm")
+        return [Path(entry)] if listed and not _LABEL_PICTURE.search(name) else []
+    series = dicom_slides(Path(entry))
+    return [Path(entry)] if len(series) == 1 else series
 
 
 def open_pyramid(path: Path) -> Pyramid:
@@ -105,7 +109,7 @@ def open_pyramid(path: Path) -> Pyramid:
 def main_file(path: Path) -> Path:
     if not readable(path).exists():
         raise UserError(f"There is no slide at {path}. Check the path.")
-    return max(_dicom_files(path), key=os.path.getsize, default=path) if path.is_dir() else path
+    return max(dicom_files(path), key=os.path.getsize, default=path) if path.is_dir() else path
 
 
 def _telling_file(path: Path) -> Path:
@@ -179,7 +183,3 @@ def _named_by(index: Path) -> list[Path]:
     """The files beside an INI index, and each of its values, as any may be taken for a path."""
     values = re.findall(r"=[ \t]*([^\r\n]*/[^\r\n]*)", os.fsdecode(index.read_bytes()))
     return [*index.parent.iterdir(), *(index.parent / value.lstrip("/") for value in values)]
-
-
-def _dicom_files(folder: Path) -> list[Path]:
-    return sorted(folder.glob("*.[dD][cC][mM]"))

@@ -136,6 +136,20 @@ def test_folders_list_slides_only(tmp_path):
     assert [path.name for path in find_slides(tmp_path)] == ["a.png", "b.SVS", "series"]
 
 
+def test_loose_dicom_files_hide_no_slide(data, tmp_path):
+    first, second = sorted((data / "slides").glob("*/*.dcm"))
+    shutil.copyfile(first, tmp_path / "1.dcm")
+    (tmp_path / "1 level.dcm").write_bytes(first.read_bytes()[:5000])
+    (tmp_path / "cut.dcm").write_bytes(first.read_bytes()[:50])
+    assert find_slides(tmp_path) == [tmp_path]
+    (tmp_path / "a.svs").touch()
+    assert [path.name for path in find_slides(tmp_path)] == ["1.dcm", "a.svs"]
+    shutil.copyfile(second, tmp_path / "2.DCM")
+    assert [path.name for path in find_slides(tmp_path)] == ["1.dcm", "2.DCM", "a.svs"]
+    assert Slide.open(tmp_path / "2.DCM").mpp == 0.499
+    assert fingerprint(tmp_path / "1.dcm") == fingerprint(first.parent)
+
+
 @pytest.mark.parametrize("size", [10, 70_000, 2**23])
 def test_the_fingerprint_sees_the_last_byte(tmp_path, size):
     (tmp_path / "a").write_bytes(bytes(size) + b"a")
