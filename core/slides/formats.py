@@ -17,10 +17,11 @@ from erlens.core.slides.dicom import dicom_files, dicom_slides
 from erlens.core.slides.picture import PicturePyramid
 from erlens.core.slides.pyramid import MAX_BLOCK_PIXELS, Pyramid, TooLargeError
 from erlens.core.slides.scanner import ScannerPyramid
-from erlens.core.slides.tiff import TiffPyramid, is_plain_rgb, level_pages
+from erlens.core.slides.tiff import tiff_pyramid
+from erlens.core.slides.tiff_sections import find_sections
 from erlens.models.errors import UserError
 
-TIFF_SUFFIXES = (".svs", ".tif", ".tiff", ".btf")
+TIFF_SUFFIXES = (".svs", ".tif", ".tiff", ".btf", ".tf2", ".tf8", ".qptiff")
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg")
 SINGLE_FILE_SUFFIXES = (
     *TIFF_SUFFIXES,
@@ -151,14 +152,18 @@ def _open(file: Path) -> Pyramid:
     vendor = openslide.OpenSlide.detect_format(readable(file))
     if served_folders() is not None:
         _check_companions(file, vendor)
-    if vendor in (None, "aperio", "generic-tiff") and file.suffix.lower() in TIFF_SUFFIXES:
+    mpp = None
+    if vendor in (None, "aperio", "generic-tiff"):
         # Several times faster than OpenSlide, and also reads OME and strip TIFFs.
         with suppress(tifffile.TiffFileError):
             tiff = tifffile.TiffFile(file, _multifile=False)
-            if all(map(is_plain_rgb, level_pages(tiff))):
-                return TiffPyramid(tiff)
-            tiff.close()
-    return ScannerPyramid(file) if vendor else PicturePyramid(file)
+            if own := tiff_pyramid(tiff):
+                return own
+            with tiff:
+                mpp = find_sections(tiff)[0].header.mpp
+    pyramid: Pyramid = ScannerPyramid(file) if vendor else PicturePyramid(file)
+    pyramid.mpp = mpp or pyramid.mpp
+    return pyramid
 
 
 def _check_companions(file: Path, vendor: str | None) -> None:

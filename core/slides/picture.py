@@ -19,6 +19,7 @@ class PicturePyramid:
     # A picture's dpi describes a screen or a printer, never the microscope.
     mpp: float | None = None
     description = ""
+    reading: tuple[str, ...] = ()
 
     def __init__(self, path: Path) -> None:
         with Image.open(path, formats=_FORMATS) as stored:

@@ -2,11 +2,20 @@
 
 from typing import NamedTuple, Protocol
 
+import cv2
 import numpy as np
 
 WHITE = 255
 # The most that is decoded in one piece: a plain picture, or one strip or tile of a TIFF.
 MAX_BLOCK_PIXELS = 170_000_000
+# Raise it when some file is read differently, so that stored slides are looked at again.
+READER_VERSION = 1
+# A level of 4.0002 serves a request for 4; the next finer one holds 16 times the pixels.
+_LEVEL_TOLERANCE = 1.02
+# The x, y, width and height of a box, in its level's pixels.
+Area = tuple[int, int, int, int]
+# An offset and a count of bytes.
+Span = tuple[int, int]
 
 
 class Level(NamedTuple):
@@ -28,7 +37,38 @@ class Pyramid(Protocol):
     mpp: float | None
     description: str
     icc_profile: bytes | None
+    # What is done beyond decoding one RGB image. Results are kept under it.
+    reading: tuple[str, ...]
 
     def read(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
         """RGB pixels of a box that lies inside the level, given in that level's pixels."""
         ...
+
+
+class RangedPyramid(Pyramid, Protocol):
+    def spans(self, level: int, x: int, y: int, width: int, height: int) -> list[Span]:
+        """The bytes of the file that a read of this box needs."""
+        ...
+
+
+def level_for(levels: list[Level], downsample: float) -> int:
+    """The coarsest that is fine enough."""
+    fine_enough = downsample * _LEVEL_TOLERANCE
+    return max((i for i, level in enumerate(levels) if level.downsample <= fine_enough), default=0)
+
+
+def area_in(level: Level, downsample: float, area: Area) -> Area:
+    """An area at this downsample, in a level's pixels: inside that level, and never empty."""
+    x, y, width, height = (value * downsample / level.downsample for value in area)
+    left, top = min(round(x), level.width - 1), min(round(y), level.height - 1)
+    right, bottom = min(round(x + width), level.width), min(round(y + height), level.height)
+    return left, top, max(right - left, 1), max(bottom - top, 1)
+
+
+def resized(pixels: np.ndarray, width: int, height: int) -> np.ndarray:
+    down, across = pixels.shape[:2]
+    if (across, down) == (width, height):
+        return pixels
+    # Near 1:1, averaging softens and cubic sharpens, and either moves the models' scores.
+    method = cv2.INTER_AREA if across > 1.25 * width else cv2.INTER_LANCZOS4
+    return cv2.resize(pixels, (width, height), interpolation=method)

@@ -23,6 +23,8 @@ def _crashes_openslide(path: Path, changed: int) -> bool:
 
 
 class ScannerPyramid:
+    reading: tuple[str, ...] = ()
+
     def __init__(self, path: Path) -> None:
         if _crashes_openslide(path, path.stat().st_mtime_ns):
             raise openslide.OpenSlideError("It crashed while opening the file")

@@ -10,7 +10,8 @@ import numpy as np
 
 from erlens.core.slides.colour import to_srgb
 from erlens.core.slides.formats import open_pyramid
-from erlens.core.slides.pyramid import WHITE, DamagedRegionError, Pyramid
+from erlens.core.slides.pyramid import WHITE, DamagedRegionError, Pyramid, level_for, resized
+from erlens.core.slides.side_by_side import SideBySide
 from erlens.core.slides.units import Mpp, SlidePixels, checked_mpp, plausible
 from erlens.models.errors import UserError
 
@@ -20,8 +21,6 @@ OVERVIEW_MPP = 8.0
 MAX_GIGAPIXELS = 250
 _OVERVIEW_SIDES = (1024, 4096)
 _BLOCK = 2048
-# A level of 4.0002 serves a request for 4; the next finer one holds 16 times the pixels.
-_LEVEL_TOLERANCE = 1.02
 _SCALE_TOLERANCE = 0.02
 # Level-0 centres of the parts that could not be read.
 Gaps = list[tuple[float, float]]
@@ -54,6 +53,9 @@ class Slide:
             raise UserError(f"{name} is over {MAX_GIGAPIXELS} gigapixels. Export it in parts.")
         self.file_mpp = plausible(pyramid.mpp, self.longest_side)
         self.mpp = self.file_mpp if mpp is None else checked_mpp(mpp, self.longest_side)
+        self.reading = pyramid.reading
+        # Empty unless the file holds several.
+        self.sections = pyramid.sections if isinstance(pyramid, SideBySide) else []
         self.overview_mpp = OVERVIEW_MPP
         self.overview_gaps: Gaps = []
         self.synthetic = SYNTHETIC_MARK in pyramid.description
@@ -92,12 +94,7 @@ class Slide:
         pixels = self._pyramid.read(index, *box)
         if any(margins):
             pixels = cv2.copyMakeBorder(pixels, *margins, cv2.BORDER_REFLECT)
-        down, across = pixels.shape[:2]
-        if (across, down) == (width, height):
-            return pixels
-        # Near 1:1, averaging softens and cubic sharpens, and either moves the models' scores.
-        method = cv2.INTER_AREA if across > 1.25 * width else cv2.INTER_LANCZOS4
-        return cv2.resize(pixels, (width, height), interpolation=method)
+        return resized(pixels, width, height)
 
     def _level_box(
         self, index: int, x: float, y: float, downsample: float, width: int, height: int
@@ -169,6 +166,4 @@ class Slide:
         return to_srgb(self._pyramid.icc_profile)
 
     def _level_for(self, downsample: float) -> int:
-        levels = self._pyramid.levels
-        fine_enough = downsample * _LEVEL_TOLERANCE
-        return max((i for i, lv in enumerate(levels) if lv.downsample <= fine_enough), default=0)
+        return level_for(self._pyramid.levels, downsample)

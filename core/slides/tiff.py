@@ -1,156 +1,177 @@
 """TIFF pyramids (SVS, OME-TIFF, flat TIFF), read by decoding the file's own tiles or strips."""
 
-import re
-import threading
-import weakref
+import math
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from itertools import product
 from typing import Any
 
-import cv2
 import numpy as np
 import tifffile
-from tifffile import COMPRESSION, PHOTOMETRIC, PLANARCONFIG, RESUNIT
+from tifffile import PLANARCONFIG
 
 from erlens.core.slides.pyramid import (
     MAX_BLOCK_PIXELS,
-    WHITE,
+    Area,
     DamagedRegionError,
     Level,
+    Span,
     TooLargeError,
+    area_in,
+    resized,
 )
+from erlens.core.slides.side_by_side import SideBySide
+from erlens.core.slides.tiff_colour import has_known_colours, to_rgb, white_level
+from erlens.core.slides.tiff_sections import TiffImage, find_sections
+from erlens.core.slides.tiff_segments import ReadAt, Segments, segment_size
 
 _CACHE_BYTES = 48 * 2**20
-_MICRONS_PER = {RESUNIT.INCH: 25400.0, RESUNIT.CENTIMETER: 1e4, RESUNIT.MILLIMETER: 1e3}
-_OME_MICRONS_PER = {"nm": 1e-3, "µm": 1.0, "um": 1.0, "mm": 1e3}
-# Coarser than this, a resolution tag is a printer's setting.
-_COARSEST_TAGGED_MPP = 4.0
-# In a JPEG 2000 stream, the byte with the second component's horizontal sampling step.
-_CHROMA_STEP_AT = 46
+# Of the coarsest level, to find how bright white is.
+_SAMPLED_SEGMENTS = 16
+# The row and column of a tile or strip.
+Place = tuple[int, int]
 
 
-def level_pages(tiff: tifffile.TiffFile) -> list[Any]:
-    """Of the largest image. The others are the label and the glass, which name people."""
-    pages = [level.keyframe for level in max(tiff.series, key=lambda series: series.size).levels]
-    if tiff.is_svs and len(tiff.pages) > 1:
-        # tifffile takes the second page for a thumbnail, even in a file that has none.
-        second: Any = tiff.pages[1]
-        shrunk = second.imagewidth / pages[0].imagewidth
-        alike = abs(second.imagelength - shrunk * pages[0].imagelength) <= 2
-        if second.is_tiled and alike and all(second.shape != page.shape for page in pages):
-            pages.append(second)
-    return sorted(pages, key=lambda page: -page.imagewidth)
-
-
-def is_plain_rgb(page: Any) -> bool:
-    """Whether its true colours are known to come out."""
-    ycbcr_jpeg = page.photometric == PHOTOMETRIC.YCBCR and page.compression == COMPRESSION.JPEG
-    return (
-        page.dtype == np.uint8
-        and (page.photometric == PHOTOMETRIC.RGB or ycbcr_jpeg)
-        and page.samplesperpixel == 3
-    )
+def tiff_pyramid(
+    tiff: tifffile.TiffFile, read_at: ReadAt | None = None
+) -> "TiffPyramid | SideBySide | None":
+    """None if its colours need another reader. `read_at` gives bytes in place of the file."""
+    sections = find_sections(tiff)
+    pages = [page for section in sections for planes in section.levels for page in planes]
+    if not all(has_known_colours(page.keyframe) for page in pages):
+        return None
+    if any(math.prod(segment_size(page.keyframe)) > MAX_BLOCK_PIXELS for page in pages):
+        raise TooLargeError
+    if max(map(_end, pages)) > tiff.filehandle.size:
+        raise EOFError
+    # Neighbouring reads share the stored tiles along their border.
+    base = sections[0].page
+    size = max(4, _CACHE_BYTES // (math.prod(base.chunks) * base.dtype.itemsize))
+    segment = lru_cache(size)(Segments(tiff, pages, read_at).decode)
+    pyramids = [TiffPyramid(section, segment) for section in sections]
+    return SideBySide(pyramids) if len(pyramids) > 1 else pyramids[0]
 
 
 class TiffPyramid:
-    def __init__(
-        self, tiff: tifffile.TiffFile, read_at: Callable[[int, int], bytes] | None = None
-    ) -> None:
-        """`read_at` gives the bytes at (offset, count), in place of the file."""
-        # tifffile's own cycles would keep the file open until the next full collection.
-        weakref.finalize(self, tiff.close)
-        self._pages = level_pages(tiff)
-        base = self._pages[0]
+    def __init__(self, image: TiffImage, segment: Callable[[Any, int], np.ndarray | None]) -> None:
+        self._planes, self._segment, base = image.levels, segment, image.page
+        self._pages = [planes[0].keyframe for planes in image.levels]
         self.levels = [
             Level(page.imagewidth, page.imagelength, _downsample(base.imagewidth, page.imagewidth))
             for page in self._pages
         ]
         self.description: str = base.description
         self.icc_profile: bytes | None = base.iccprofile
-        self.mpp = _mpp(tiff, base)
-        if any(np.prod(page.chunks) > 3 * MAX_BLOCK_PIXELS for page in self._pages):
-            raise TooLargeError
-        if max(map(_end, self._pages)) > tiff.filehandle.size:
-            raise EOFError
-        # Neighbouring reads share the stored tiles along their border.
-        size = max(4, _CACHE_BYTES // int(np.prod(base.chunks)))
-        self._segment = lru_cache(size)(_Segments(tiff.filehandle, self._pages, read_at).decode)
+        self.mpp = image.header.mpp
+        # For each level, what has to be rebuilt from the finer one.
+        self._lost: list[set[Place]] = [set()]
+        for level in range(1, len(self.levels)):
+            self._lost.append(self._find_lost(level))
+        converted = (base.dtype, base.samplesperpixel) != (np.uint8, 3)
+        self.reading: tuple[str, ...] = ("converted colours",) * converted + (
+            "rebuilt tiles",
+        ) * any(self._lost)
 
     def read(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
-        pixels = np.empty((height, width, 3), np.uint8)
-        for index, place, inside in self._overlapping(level, x, y, width, height):
-            target, segment = pixels[place], self._segment(level, index)
-            if segment is None:
-                target[:] = WHITE
-            else:
-                target[:] = segment[inside][: target.shape[0], : target.shape[1]]
+        page, area = self._pages[level], (x, y, width, height)
+        samples = np.empty(
+            (height, width, len(self._planes[level]) * page.samplesperpixel), page.dtype
+        )
+        lost = []
+        for place, (left, top, across, down) in self._parts(level, area):
+            target = samples[top - y : top - y + down, left - x : left - x + across]
+            if place in self._lost[level]:
+                lost.append((left, top, across, down))
+                continue
+            first_x, first_y, *_ = self._area_of(level, place)
+            for plane, index, channels in self._stored(level, place):
+                if (segment := self._segment(plane, index)) is None:
+                    target[..., channels] = self._white
+                else:
+                    target[..., channels] = segment[top - first_y :, left - first_x :][
+                        :down, :across
+                    ]
+        pixels = to_rgb(samples, page, self._white)
+        for left, top, across, down in lost:
+            finer = self._area_in(level - 1, level, (left, top, across, down))
+            rebuilt = resized(self.read(level - 1, *finer), across, down)
+            pixels[top - y : top - y + down, left - x : left - x + across] = rebuilt
         return pixels
 
-    def spans(self, level: int, x: int, y: int, width: int, height: int) -> list[tuple[int, int]]:
-        """The (offset, count) of the bytes that a read of this box needs."""
-        offsets, counts = self._pages[level].dataoffsets, self._pages[level].databytecounts
-        indices = (index for index, *_ in self._overlapping(level, x, y, width, height))
-        return [(offsets[i], counts[i]) for i in indices if i < min(len(offsets), len(counts))]
+    def spans(self, level: int, x: int, y: int, width: int, height: int) -> list[Span]:
+        """The bytes that a read of this box needs."""
+        spans = []
+        for place, part in self._parts(level, (x, y, width, height)):
+            if place in self._lost[level]:
+                spans += self.spans(level - 1, *self._area_in(level - 1, level, part))
+                continue
+            for plane, index, _ in self._stored(level, place):
+                with suppress(IndexError):
+                    spans.append((plane.dataoffsets[index], plane.databytecounts[index]))
+        return spans
 
-    def _overlapping(
-        self, level: int, x: int, y: int, width: int, height: int
-    ) -> Iterator[tuple[int, tuple[slice, ...], tuple[slice, ...]]]:
-        """Each stored tile or strip, with its place in the box and the box's start within it."""
-        page = self._pages[level]
-        step_x = page.tilewidth or page.imagewidth
-        step_y = page.tilelength or page.rowsperstrip
-        across, down = -(-page.imagewidth // step_x), -(-page.imagelength // step_y)
-        separate = page.planarconfig == PLANARCONFIG.SEPARATE
-        for plane in range(3 if separate else 1):
-            channels = slice(plane, plane + 1) if separate else slice(None)
-            for row in range(y // step_y, (y + height - 1) // step_y + 1):
-                for column in range(x // step_x, (x + width - 1) // step_x + 1):
-                    top, left = row * step_y - y, column * step_x - x
-                    yield (
-                        (plane * down + row) * across + column,
-                        np.s_[max(top, 0) : top + step_y, max(left, 0) : left + step_x, channels],
-                        np.s_[max(-top, 0) :, max(-left, 0) :],
-                    )
+    def _find_lost(self, level: int) -> set[Place]:
+        """Tiles of no length over ones that are stored. If those are not, it was never scanned."""
+        down, across = self._shape(level)
+        lost = {
+            divmod(index % (down * across), across)
+            for plane in self._planes[level]
+            if 0 in plane.databytecounts
+            for index, count in enumerate(plane.databytecounts)
+            if not count
+        }
+        finer = {p: self._area_in(level - 1, level, self._area_of(level, p)) for p in lost}
+        lost = {p for p in lost if any(count for _, count in self.spans(level - 1, *finer[p]))}
+        # Aperio made each level from the one before, and so passed the loss on.
+        for place in self._lost[level - 1] if self._pages[0].is_svs else ():
+            area = self._area_in(level, level - 1, self._area_of(level - 1, place))
+            lost |= {above for above, _ in self._parts(level, area)}
+        return lost
 
+    @cached_property
+    def _white(self) -> float:
+        dtype, brightest = self._pages[0].dtype, 0.0
+        if dtype == np.uint8:
+            return white_level(brightest, dtype)
+        for plane in self._planes[-1]:
+            stored = np.flatnonzero(plane.databytecounts).tolist()
+            for index in stored[:: len(stored) // _SAMPLED_SEGMENTS + 1]:
+                with suppress(DamagedRegionError):
+                    colours = np.asarray(self._segment(plane, index))[..., :3]
+                    brightest = max(brightest, float(np.nanmax(colours)))
+        return white_level(brightest, dtype)
 
-class _Segments:
-    """Apart from the pyramid, so that no cycle keeps a closed slide's cache of pixels alive."""
+    def _parts(self, level: int, area: Area) -> Iterator[tuple[Place, Area]]:
+        """Each tile or strip that the area reaches, with the part of the area that is in it."""
+        (x, y, width, height), (step_x, step_y) = area, segment_size(self._pages[level])
+        rows = range(y // step_y, (y + height - 1) // step_y + 1)
+        for row, column in product(rows, range(x // step_x, (x + width - 1) // step_x + 1)):
+            left, right = max(x, column * step_x), min(x + width, (column + 1) * step_x)
+            top, bottom = max(y, row * step_y), min(y + height, (row + 1) * step_y)
+            yield (row, column), (left, top, right - left, bottom - top)
 
-    def __init__(
-        self,
-        file: tifffile.FileHandle,
-        pages: list[Any],
-        read_at: Callable[[int, int], bytes] | None,
-    ) -> None:
-        self._file, self._pages, self._read_at = file, pages, read_at
-        self._lock = threading.Lock()
-        # Building a decoder touches the file, which threads must not do unguarded.
-        self._decoders = [page.decode for page in pages]
+    def _stored(self, level: int, place: Place) -> list[tuple[Any, int, slice]]:
+        """The page and index of each segment at this place, and the channels that it holds."""
+        planes, page, (down, across) = self._planes[level], self._pages[level], self._shape(level)
+        index = place[0] * across + place[1]
+        if len(planes) > 1:
+            return [(plane, index, slice(at, at + 1)) for at, plane in enumerate(planes)]
+        if page.planarconfig == PLANARCONFIG.SEPARATE:
+            samples = range(page.samplesperpixel)
+            return [(planes[0], at * down * across + index, slice(at, at + 1)) for at in samples]
+        return [(planes[0], index, slice(None))]
 
-    def _read_local(self, offset: int, count: int) -> bytes:
-        with self._lock:
-            self._file.seek(offset)
-            return self._file.read(count)
+    def _shape(self, level: int) -> tuple[int, int]:
+        step_x, step_y = segment_size(page := self._pages[level])
+        return -(-page.imagelength // step_y), -(-page.imagewidth // step_x)
 
-    def decode(self, level: int, index: int) -> np.ndarray | None:
-        """None for a tile that was never scanned."""
-        page = self._pages[level]
-        if index >= min(len(page.databytecounts), len(page.dataoffsets)):
-            raise DamagedRegionError
-        count = page.databytecounts[index]
-        if not count:
-            return None
-        packed = (self._read_at or self._read_local)(page.dataoffsets[index], count)
-        if len(packed) < count:
-            raise DamagedRegionError
-        try:
-            pixels = self._decoders[level](packed, index, jpegtables=page.jpegtables)[0][0]
-        except (RuntimeError, ValueError) as error:
-            raise DamagedRegionError from error
-        # OpenJPEG knows a bare stream for YCbCr, and converts it, only by its subsampled chroma.
-        if page.compression == COMPRESSION.APERIO_JP2000_YCBC and packed[_CHROMA_STEP_AT] == 1:
-            return cv2.cvtColor(pixels[..., (0, 2, 1)], cv2.COLOR_YCrCb2RGB)
-        return pixels
+    def _area_of(self, level: int, place: Place) -> Area:
+        step_x, step_y = segment_size(self._pages[level])
+        return place[1] * step_x, place[0] * step_y, step_x, step_y
+
+    def _area_in(self, target: int, level: int, area: Area) -> Area:
+        return area_in(self.levels[target], self.levels[level].downsample, area)
 
 
 def _end(page: Any) -> int:
@@ -162,17 +183,3 @@ def _downsample(full: int, reduced: int) -> float:
     """Level sizes are rounded, so their ratio is a little off the whole factor that was used."""
     factor = round(full / reduced)
     return factor if abs(full / factor - reduced) <= 1 else full / reduced
-
-
-def _mpp(tiff: tifffile.TiffFile, page: Any) -> float | None:
-    if stated := re.search(r"\bMPP\s*=\s*(\d+(?:[.,]\d+)?)", page.description):
-        return float(stated[1].replace(",", "."))
-    images = re.findall(r"<(?:\w+:)?Pixels\b[^>]*>", tiff.ome_metadata or "")
-    own = next((image for image in images if f' SizeX="{page.imagewidth}"' in image), "")
-    if stated := re.search(r'PhysicalSizeX="([\d.]+(?:[eE][-+]?\d+)?)"', own):
-        unit = re.search(r'PhysicalSizeXUnit="([^"]+)"', own)
-        return float(stated[1]) * _OME_MICRONS_PER.get(unit[1] if unit else "µm", 0)
-    if page.resolutionunit in _MICRONS_PER and page.resolution[0] > 0:
-        mpp = _MICRONS_PER[page.resolutionunit] / page.resolution[0]
-        return mpp if mpp <= _COARSEST_TAGGED_MPP else None
-    return None

@@ -8,11 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from cachetools import LRUCache
 
 from erlens.core.cohorts.cohort import RemoteFile
+from erlens.core.slides.pyramid import Span
 from erlens.core.sources import web
 from erlens.models.errors import UserError
 
-# An offset and a count of bytes.
-Span = tuple[int, int]
 # A parser's small reads are rounded up to this. More would fetch much that is never used.
 _BLOCK = 2**15
 _WIDEST_GAP, _LONGEST_REQUEST = 2**13, 2**20

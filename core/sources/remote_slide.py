@@ -9,8 +9,9 @@ import numpy as np
 import tifffile
 
 from erlens.core.cohorts.cohort import RemoteFile
+from erlens.core.slides.pyramid import RangedPyramid
 from erlens.core.slides.slide import Box, Slide
-from erlens.core.slides.tiff import TiffPyramid, is_plain_rgb, level_pages
+from erlens.core.slides.tiff import tiff_pyramid
 from erlens.core.sources.download import download
 from erlens.core.sources.range_file import RangeFile, RangesIgnoredError
 from erlens.models.errors import UserError
@@ -24,8 +25,8 @@ _TIFF_STARTS = (b"II", b"MM")
 
 
 class RemoteSlide(Slide):
-    def __init__(self, tiff: tifffile.TiffFile, stream: RangeFile, name: str) -> None:
-        self._tiff, self._stream = TiffPyramid(tiff, stream.read_at), stream
+    def __init__(self, tiff: RangedPyramid, stream: RangeFile, name: str) -> None:
+        self._tiff, self._stream = tiff, stream
         super().__init__(self._tiff, name)
 
     def prefetch(self, boxes: Iterable[Box]) -> None:
@@ -69,8 +70,8 @@ def _by_range(file: RemoteFile, stream: RangeFile) -> Slide | None:
             return None
         stream.seek(0)
         tiff = tifffile.TiffFile(stream, name=file.name, size=file.size)  # type: ignore[arg-type]
-        plain = all(map(is_plain_rgb, level_pages(tiff)))
-        slide = RemoteSlide(tiff, stream, file.name) if plain else None
+        pyramid = tiff_pyramid(tiff, stream.read_at)
+        slide = RemoteSlide(pyramid, stream, file.name) if pyramid else None
     except RangesIgnoredError:
         return None
     except UserError:
