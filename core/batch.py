@@ -74,7 +74,9 @@ def analyse_file(
     workspace: Workspace, options: Options, path: Path, progress: Progress, named: bool = True
 ) -> Analysed:
     record = add_slide(workspace, path)
-    if options.mpp is not None and (named or open_slide(record).mpp is None):
+    slide = open_slide(record)
+    # A scale that was meant for a folder's pictures must not settle another file's doubt.
+    if options.mpp is not None and (named or not (slide.mpp or slide.rival_scales)):
         record.supplied_mpp = options.mpp
     classes = {}
     if drawn := options.regions:

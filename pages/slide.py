@@ -12,7 +12,12 @@ from erlens.core.store.slides import open_slide
 from erlens.core.workspace import Workspace
 from erlens.pages.case_views.batch import follow_batch
 from erlens.pages.case_views.summary import show_brief_risk
-from erlens.pages.slide_views.adjusting import ask_for_scale, offer_all_tissue, show_settings
+from erlens.pages.slide_views.adjusting import (
+    ask_for_scale,
+    offer_all_tissue,
+    offer_rival_scales,
+    show_settings,
+)
 from erlens.pages.slide_views.exports import show_exports
 from erlens.pages.slide_views.findings import show_findings
 from erlens.pages.widgets import job_panel
@@ -47,7 +52,8 @@ with st.container(horizontal=True, wrap=False):
                 with st.popover("Export"):
                     show_exports(record, analysis, entry.result)
         if slide.mpp is None:
-            st.info("This file does not state a believable scale. Give it to start the analysis.")
+            st.info(f"This file {slide.why_no_scale}. Give the scale to start the analysis.")
+            offer_rival_scales(workspace, record, slide)
             ask_for_scale(workspace, record)
         elif analysis and entry.result and entry.result.complete:
             show_findings(workspace, record, entry.result, analysis.about, spreads)

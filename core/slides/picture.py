@@ -18,6 +18,7 @@ Image.MAX_IMAGE_PIXELS = None
 class PicturePyramid:
     # A picture's dpi describes a screen or a printer, never the microscope.
     mpp: float | None = None
+    rival_mpp: float | None = None
     description = ""
     reading: tuple[str, ...] = ()
 

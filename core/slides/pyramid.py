@@ -35,6 +35,8 @@ class TooLargeError(Exception):
 class Pyramid(Protocol):
     levels: list[Level]
     mpp: float | None
+    # What its magnification stands for, where that contradicts `mpp`.
+    rival_mpp: float | None
     description: str
     icc_profile: bytes | None
     # What is done beyond decoding one RGB image. Results are kept under it.

@@ -10,6 +10,7 @@ import openslide
 from PIL import Image
 
 from erlens.core.slides.pyramid import DamagedRegionError, Level
+from erlens.core.slides.units import nominal_mpp
 
 _TRIAL = "import openslide, sys; openslide.OpenSlide(sys.argv[1])"
 
@@ -47,6 +48,9 @@ class ScannerPyramid:
         self.icc_profile = profile.tobytes() if profile else None
         stated = about.get(openslide.PROPERTY_NAME_MPP_X)
         self.mpp = float(stated) if stated else None
+        power = float(about.get(openslide.PROPERTY_NAME_OBJECTIVE_POWER, 0))
+        of_lens = about[openslide.PROPERTY_NAME_VENDOR] in ("mirax", "zeiss", "dicom")
+        self.rival_mpp = nominal_mpp(power, self.mpp, of_lens)
 
     def read(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
         factor = self.levels[level].downsample

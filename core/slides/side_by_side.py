@@ -34,8 +34,8 @@ class Section(NamedTuple):
 class SideBySide:
     def __init__(self, pyramids: Sequence[RangedPyramid]) -> None:
         first, self._pyramids = pyramids[0], pyramids
-        self.mpp, self.description = first.mpp, first.description
-        self.icc_profile = first.icc_profile
+        self.mpp, self.rival_mpp = first.mpp, first.rival_mpp
+        self.description, self.icc_profile = first.description, first.icc_profile
         self.sections = list(_laid_out(pyramids))
         width = max(section.x + section.width for section in self.sections)
         height = max(section.y + section.height for section in self.sections)

@@ -51,7 +51,10 @@ class Slide:
         self.height = SlidePixels(pyramid.levels[0].height)
         if self.width * self.height > MAX_GIGAPIXELS * 10**9:
             raise UserError(f"{name} is over {MAX_GIGAPIXELS} gigapixels. Export it in parts.")
-        self.file_mpp = plausible(pyramid.mpp, self.longest_side)
+        stated = plausible(pyramid.mpp, self.longest_side)
+        # The header's scale and its magnification's, if they disagree. Neither is then believed.
+        self.rival_scales = (stated, pyramid.rival_mpp) if stated and pyramid.rival_mpp else None
+        self.file_mpp = None if self.rival_scales else stated
         self.mpp = self.file_mpp if mpp is None else checked_mpp(mpp, self.longest_side)
         self.reading = pyramid.reading
         # Empty unless the file holds several.
@@ -68,10 +71,20 @@ class Slide:
     def longest_side(self) -> SlidePixels:
         return max(self.width, self.height)
 
+    @property
+    def why_no_scale(self) -> str:
+        if not self.rival_scales:
+            return "does not state a believable scale"
+        stated, nominal = self.rival_scales
+        return (
+            f"states {stated:.4g} microns per pixel, but also a magnification that means "
+            f"about {nominal:.2g}"
+        )
+
     def known_mpp(self) -> Mpp:
         if self.mpp is None:
             raise UserError(
-                f"{self.name} does not state a believable scale. Give its microns per pixel "
+                f"{self.name} {self.why_no_scale}. Give its microns per pixel "
                 "(about 0.25 for 40x and 0.5 for 20x).",
                 "--mpp",
             )

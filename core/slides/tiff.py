@@ -63,7 +63,7 @@ class TiffPyramid:
         ]
         self.description: str = base.description
         self.icc_profile: bytes | None = base.iccprofile
-        self.mpp = image.header.mpp
+        self.mpp, self.rival_mpp = image.header.mpp, image.header.rival_mpp
         # For each level, what has to be rebuilt from the finer one.
         self._lost: list[set[Place]] = [set()]
         for level in range(1, len(self.levels)):

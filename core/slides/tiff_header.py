@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import tifffile
 from tifffile import RESUNIT
 
+from erlens.core.slides.units import nominal_mpp
+
 _MICRONS_PER_TAG = {
     RESUNIT.INCH: 25400.0,
     RESUNIT.CENTIMETER: 1e4,
@@ -24,6 +26,7 @@ _NUMBER = r"(\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)"
 
 class Header(NamedTuple):
     mpp: float | None
+    rival_mpp: float | None
     # Of each plane, where it has one: "r", "g" or "b".
     colours: tuple[str, ...] = ()
 
@@ -32,20 +35,21 @@ def series_headers(tiff: tifffile.TiffFile) -> list[Header]:
     """One for each of `tiff.series`."""
     # By pattern, as some programs write OME-XML that no parser accepts.
     images = re.split(r"<(?:\w+:)?Image(?=[\s>])", tiff.ome_metadata or "")[1:]
-    headers = []
+    objectives, headers = _all("Objective", tiff.ome_metadata or ""), []
     for page in (series.keyframe for series in tiff.series):
         header = page_header(page)
         # tifffile keeps their order, but leaves out those whose pixels are in another file.
         if image := next((image for image in images if _describes(image, page)), None):
             images.remove(image)
-            header = _ome_header(image, header)
+            header = _ome_header(image, objectives, header)
         headers.append(header)
     return headers
 
 
 def page_header(page: Any) -> Header:
     text = "" if page.is_ome else page.description
-    return Header(_number_after(r"\bmpp(?:[-_]?x)?", text) or _tagged_mpp(page))
+    mpp = _number_after(r"\bmpp(?:[-_]?x)?", text) or _tagged_mpp(page)
+    return Header(mpp, nominal_mpp(_number_after(r"\b(?:appmag|magnification)", text), mpp, False))
 
 
 def _tagged_mpp(page: Any) -> float | None:
@@ -61,12 +65,17 @@ def _describes(image: str, page: Any) -> bool:
     return any((found.get("SizeX"), found.get("SizeY")) == size for found in _all("Pixels", image))
 
 
-def _ome_header(image: str, tagged: Header) -> Header:
+def _ome_header(image: str, objectives: list[dict[str, str]], tagged: Header) -> Header:
     pixels, mpp = _all("Pixels", image)[0], tagged.mpp
     with suppress(KeyError, ValueError):
         unit = _microns_per(pixels.get("PhysicalSizeXUnit", "um"))
         mpp = float(pixels["PhysicalSizeX"].replace(",", ".")) * unit or mpp
-    return Header(mpp, tuple(map(_colour, _all("Channel", image))))
+    used = [settings.get("ID") for settings in _all("ObjectiveSettings", image)]
+    lenses = [lens for lens in objectives if len(objectives) == 1 or lens.get("ID") in used]
+    rival = None
+    with suppress(LookupError, ValueError):
+        rival = nominal_mpp(float(lenses[0]["NominalMagnification"]), mpp, True)
+    return Header(mpp, rival, tuple(map(_colour, _all("Channel", image))))
 
 
 def _colour(channel: dict[str, str]) -> str:

@@ -37,6 +37,15 @@ def ask_for_scale(workspace: Workspace, record: SlideRecord) -> None:
                 st.rerun()
 
 
+def offer_rival_scales(workspace: Workspace, record: SlideRecord, slide: Slide) -> None:
+    if slide.rival_scales:
+        with st.container(horizontal=True, gap="xxsmall"):
+            for mpp in slide.rival_scales:
+                st.button(f"Use {mpp:.4g}", on_click=guarded(set_mpp, workspace, record.id, mpp))
+        stated = slide.rival_scales[0]
+        st.caption(f"At {stated:.4g}, a red cell would be about {7 / stated:.0f} pixels across.")
+
+
 def offer_all_tissue(workspace: Workspace, record: SlideRecord, analysis: Analysis) -> None:
     if analysis.maps.fields:
         st.session_state["all_tissue"] = record.all_tissue

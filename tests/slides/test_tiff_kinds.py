@@ -1,5 +1,6 @@
 """TIFFs as their many writers lay them out. Each must give the same pixels, scale and levels."""
 
+import re
 import struct
 import subprocess
 import sys
@@ -14,7 +15,7 @@ from PIL import Image
 
 import erlens as api
 from erlens.core.slides.formats import open_pyramid
-from erlens.core.slides.scanner import flatten
+from erlens.core.slides.scanner import ScannerPyramid, flatten
 from erlens.core.slides.slide import Slide
 from erlens.core.sources.remote_slide import remote_slide
 
@@ -119,6 +120,38 @@ def test_what_is_transparent_is_glass(tmp_path, kind, stored):
 def test_a_scale_is_read_however_it_is_stated(tmp_path, tags):
     tifffile.imwrite(tmp_path / "a.tif", texture(), **tags)
     assert Slide.open(tmp_path / "a.tif").mpp == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize(
+    ("power", "mpp", "believed"),
+    [(40, 0.2277, True), (20, 0.5479, True), (20, 0.2527, False), (40, 0.456, False)],
+)
+def test_a_scale_that_its_magnification_contradicts_is_not_believed(tmp_path, power, mpp, believed):
+    about = {"description": f"Aperio Image Library\n|AppMag = {power}|MPP = {mpp}"}
+    path = write(tmp_path / "a.svs", (texture(), TILED | APERIO | about))
+    for slide in (Slide.open(path), Slide(ScannerPyramid(path), "a")):
+        assert slide.mpp == (mpp if believed else None)
+
+
+@pytest.mark.parametrize(("mpp", "believed"), [(0.22, True), (0.5, True), (1.0, False)])
+def test_a_lens_may_have_a_finer_camera(tmp_path, mpp, believed):
+    path = write(tmp_path / "a.ome.tif", (texture(), ome(mpp)))
+    lens = '<Instrument><Objective ID="Objective:0" NominalMagnification="20"/></Instrument>'
+    tifffile.tiffcomment(path, tifffile.tiffcomment(path).replace("<Image ", lens + "<Image "))
+    assert Slide.open(path).mpp == (mpp if believed else None)
+
+
+def doubtful_aperio(path):
+    about = {"description": "Aperio Image Library\n|AppMag = 40|MPP = 0.5"}
+    return write(path, (texture(), TILED | APERIO | about))
+
+
+def test_the_command_asks_which_scale_is_right(erlens, tmp_path):
+    path, out = doubtful_aperio(tmp_path / "a.svs"), ("--out", tmp_path / "out")
+    for arguments in ([path], [tmp_path, "--mpp", 0.4]):
+        line = erlens("analyse", *arguments, *out, fails=True)
+        assert re.search(r"states 0.5 microns .* about 0.25.* --mpp", line)
+    assert erlens("analyse", path, "--mpp", 0.25, *out)["slides"][0]["mpp"] == 0.25
 
 
 @pytest.mark.parametrize("mode", ["P", "CMYK", "YCbCr"])
