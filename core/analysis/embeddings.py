@@ -38,7 +38,8 @@ class Embedder:
         # Per field: whether it was asked for and could not be decoded.
         self.damaged = np.zeros(self.fields.shape, bool)
         self._precision, self._cache, self._kept = precision, cache, kept
-        self._name = f"embeddings-{stage_key(self.fields, encoder.digest, precision)}"
+        key = stage_key(self.fields, encoder.digest, precision, *slide.reading)
+        self._name = f"embeddings-{key}"
 
     @property
     def runner(self) -> Runner:

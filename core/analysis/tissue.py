@@ -42,7 +42,7 @@ def tissue_stage(
             "not_he": np.array(why_not_he(slide.overview) or ""),
         }
 
-    arrays = kept_arrays(kept, f"tissue-{stage_key(grid, threshold)}", found)
+    arrays = kept_arrays(kept, f"tissue-{stage_key(grid, threshold, *slide.reading)}", found)
     tissue = Tissue.unpacked(arrays, mask_downsample(slide))
     maps = Maps.unread(grid, tissue)
     refusal = _refusal(maps, encoders, str(arrays["not_he"]))

@@ -15,7 +15,8 @@ from erlens.core.access import readable, typed_path
 from erlens.core.analysis.regions import Corrections
 from erlens.core.analysis.scores import Scores
 from erlens.core.patient_ids import barcode_patient, patient_key, possible_owners
-from erlens.core.slides.formats import find_slides, fingerprint, stamp
+from erlens.core.slides.formats import TIFF_SUFFIXES, find_slides, fingerprint, stamp
+from erlens.core.slides.pyramid import READER_VERSION
 from erlens.core.slides.slide import Slide
 from erlens.core.store.thumbnails import thumbnail_path
 from erlens.core.workspace import FORMAT_VERSION, Workspace
@@ -42,6 +43,9 @@ class SlideRecord(Corrections):
     synthetic: bool
     file_mpp: float | None
     supplied_mpp: float | None = None
+    # The reader that last opened the file, and how it read it.
+    reader: int = 0
+    reading: tuple[str, ...] = ()
     # The file's size and time of change when it was last recognised.
     stamp: tuple[int, int] | None = None
     # Given by hand or by a table; it takes the place of a barcode in the name.
@@ -105,7 +109,39 @@ def add_slide(workspace: Workspace, path: Path) -> SlideRecord:
             id=slide_id, path="", synthetic=slide.synthetic, file_mpp=slide.file_mpp
         )
         _move(record, path, version)
+        _note_reading(workspace, record, slide)
         _save(workspace, record)
+    return record
+
+
+def _note_reading(workspace: Workspace, record: SlideRecord, slide: Slide) -> None:
+    """What was found in other pixels, or at another scale, goes. What the user entered stays."""
+    before = (record.mpp, record.reading)
+    record.file_mpp, record.reading, record.reader = slide.file_mpp, slide.reading, READER_VERSION
+    if (record.mpp, record.reading) != before:
+        record.results, record.scores = {}, []
+        thumbnail_path(workspace, Path(record.path), record.stamp).unlink(missing_ok=True)
+        for path in (workspace.slides / record.id).glob("*.npz"):
+            path.unlink(missing_ok=True)
+
+
+def _as_read_now(workspace: Workspace, record: SlideRecord) -> SlideRecord:
+    """Lists open no slide, but a TIFF that an earlier reader analysed is opened once.
+
+    Other formats take much longer to open, and are looked at when the user next opens them.
+    """
+    if record.reader >= READER_VERSION or not record.path.lower().endswith(TIFF_SUFFIXES):
+        return record
+    file = workspace.slides / record.id / "slide.json"
+    # A file that is away, or a full disk, leaves it for another time.
+    with suppress(UserError, OSError):
+        slide = open_slide(record)
+        with workspace.lock():
+            record, touched = read_document(file, SlideRecord), file.stat().st_mtime_ns
+            _note_reading(workspace, record, slide)
+            _save(workspace, record)
+            # Recent slides are listed by this time.
+            os.utime(file, ns=(touched, touched))
     return record
 
 
@@ -128,7 +164,7 @@ def add_upload(workspace: Workspace, name: str, content: bytes) -> SlideRecord:
 def find_record(workspace: Workspace, slide_id: str) -> SlideRecord | None:
     path = workspace.slides / slide_id / "slide.json"
     known = re.fullmatch("[0-9a-f]{32}", slide_id) and path.exists()
-    return read_document(path, SlideRecord) if known else None
+    return _as_read_now(workspace, read_document(path, SlideRecord)) if known else None
 
 
 def load_record(workspace: Workspace, slide_id: str) -> SlideRecord:
@@ -145,7 +181,8 @@ def all_records(workspace: Workspace) -> list[SlideRecord]:
             with suppress(FileNotFoundError, NotADirectoryError):
                 files.append((path, os.stat(path)))  # noqa: PTH116 (pathlib is five times slower)
     files.sort(key=lambda file: -file[1].st_mtime_ns)
-    return [_read(path, (at.st_mtime_ns, at.st_ino, at.st_size)) for path, at in files]
+    records = (_read(path, (at.st_mtime_ns, at.st_ino, at.st_size)) for path, at in files)
+    return [_as_read_now(workspace, record) for record in records]
 
 
 @lru_cache(maxsize=20_000)

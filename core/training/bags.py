@@ -17,7 +17,7 @@ from erlens.core.cluster import each_slide
 from erlens.core.cohorts.cohort import RemoteFile
 from erlens.core.progress import Progress
 from erlens.core.slides.formats import fingerprint
-from erlens.core.slides.pyramid import DamagedRegionError
+from erlens.core.slides.pyramid import READER_VERSION, DamagedRegionError
 from erlens.core.slides.slide import Slide
 from erlens.core.slides.units import checked_mpp
 from erlens.core.sources import web
@@ -136,7 +136,7 @@ def input_id(item: Input) -> str:
 
 
 def cached_bag(workspace: Workspace, item: Input, key: object, arrays: Callable[[], Arrays]) -> Bag:
-    path = workspace.cache / "bags" / f"{stage_key(key)}.npz"
+    path = workspace.cache / "bags" / f"{stage_key(READER_VERSION, key)}.npz"
     if not path.exists():
         try:
             made = arrays()
