@@ -51,6 +51,8 @@ with st.container(horizontal=True, wrap=False):
             if analysis and entry.result and entry.result.complete:
                 with st.popover("Export"):
                     show_exports(record, analysis, entry.result)
+        if slide.sections:
+            st.caption(f"The file's {len(slide.sections)} sections are shown and scored together.")
         if slide.mpp is None:
             st.info(f"This file {slide.why_no_scale}. Give the scale to start the analysis.")
             offer_rival_scales(workspace, record, slide)

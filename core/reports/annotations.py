@@ -2,16 +2,18 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
+from shapely.affinity import affine_transform
 from shapely.geometry import shape
 
 from erlens.core.analysis.regions import Region, Ring
 from erlens.core.cohorts.questions import Answers, Question, Questions
 from erlens.core.cohorts.values import plain
+from erlens.core.slides.side_by_side import Section
 from erlens.core.slides.slide import Slide
 from erlens.models.errors import UserError
 
@@ -52,11 +54,16 @@ def is_tumour_class(name: str) -> bool:
     return _usual_role(name) == "tumour"
 
 
-def read_annotations(name: str, content: bytes, answers: Answers) -> Annotations:
+def read_annotations(
+    name: str, content: bytes, answers: Answers, sections: Sequence[Section] = ()
+) -> Annotations:
     areas = _read_areas(name, content)
     usual = {label.replace("=", ":"): [role] for label, role in _usual_roles(areas).items()}
     questions, regions = Questions(name, {**usual, **answers}), []
     classes: dict[str, str | None] = {}
+    if section := _ask_section(questions, sections):
+        matrix = (section.scale, 0, 0, section.scale, section.x, section.y)
+        areas = {label: [affine_transform(p, matrix) for p in areas[label]] for label in areas}
     for label, polygons in areas.items():
         count = f"{len(polygons)} area{'s' * (len(polygons) > 1)}"
         questions.ask(label, f"What is '{label}' ({count})?", ROLES)
@@ -75,7 +82,7 @@ def read_annotations(name: str, content: bytes, answers: Answers) -> Annotations
 
 
 def annotations_for(slide: Slide, name: str, content: bytes, answers: Answers) -> Annotations:
-    found = read_annotations(name, content, answers)
+    found = read_annotations(name, content, answers, slide.sections)
     known = {plain(text) for q in found.questions for text in (q.about, q.key)}
     for about in answers:
         if plain(about) not in known:
@@ -86,6 +93,15 @@ def annotations_for(slide: Slide, name: str, content: bytes, answers: Answers) -
             f"{name} has areas outside this slide. Check that it was drawn on the same image."
         )
     return found
+
+
+def _ask_section(questions: Questions, sections: Sequence[Section]) -> Section | None:
+    """QuPath opens each as an image of its own. ERLens's own exports are of them all."""
+    if not sections:
+        return None
+    numbered = {str(number): section for number, section in enumerate(sections, 1)}
+    text = "Which section was it drawn on, counting from the left, row by row?"
+    return numbered.get(questions.ask("section", text, ["all", *numbered]))
 
 
 def _usual_roles(areas: Areas) -> dict[str, str]:

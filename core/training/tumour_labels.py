@@ -15,6 +15,7 @@ from erlens.core.progress import Progress
 from erlens.core.reports.annotations import is_tumour_class, read_annotations
 from erlens.core.slides.formats import find_slides, subfolders
 from erlens.core.slides.grid import block_mean
+from erlens.core.slides.slide import Slide
 from erlens.core.slides.tissue import find_tissue
 from erlens.core.training.bags import Bag, cached_bag, each_input, input_id, open_input
 from erlens.core.training.dataset import Input
@@ -68,7 +69,7 @@ def tumour_bags(
     def read(item: Input, step: Progress) -> Bag:
         path = Path(str(item.source))
         drawn = path.with_suffix(".geojson")
-        marks = _regions(drawn, request) if drawn.exists() else is_tumour_class(path.parent.name)
+        marks = _regions(path, request) if drawn.exists() else is_tumour_class(path.parent.name)
         key = (input_id(item), "tumour", marks, pixels, settings.tiles, settings.mpp)
         return cached_bag(
             workspace, item, key, lambda: _tiles(workspace, path, marks, pixels, settings)
@@ -78,8 +79,9 @@ def tumour_bags(
     return bags, [np.load(bag.file)["labels"] for bag in bags], skipped
 
 
-def _regions(drawn: Path, request: Request) -> list[Region]:
-    found = read_annotations(_REGIONS, read_bytes(drawn), request.answers)
+def _regions(path: Path, request: Request) -> list[Region]:
+    content, sections = read_bytes(path.with_suffix(".geojson")), Slide.open(path).sections
+    found = read_annotations(_REGIONS, content, request.answers, sections)
     require_answers(found.questions)
     return found.regions
 

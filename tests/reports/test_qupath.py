@@ -7,13 +7,16 @@ import pytest
 import erlens as api
 from erlens.commands.root import run
 from erlens.core.analysis.regions import Region
-from erlens.core.reports.annotations import read_annotations
+from erlens.core.cohorts.questions import unanswered
+from erlens.core.reports.annotations import annotations_for, read_annotations
 from erlens.core.reports.geojson import write_regions
+from erlens.core.slides.slide import Slide
 from erlens.core.training.tumour_labels import class_questions
 from erlens.models.errors import UserError
 from tests.analysis.test_scoring import box
 from tests.cases.support import pictures
 from tests.reports.qupath import parsed
+from tests.slides.test_tiff_kinds import ome, texture, write
 
 
 def area(left, right=None, top_level=(), **properties):
@@ -149,6 +152,17 @@ def test_the_command_and_the_api_ask_and_say_what_each_class_became(
         api.analyse(practice, regions=drawn)
     result = api.analyse(practice, regions=drawn, answers={"Pattern A": "tumour"})
     assert result.tumour_mm2 > excluded["tumour_mm2"]
+
+
+def test_regions_are_placed_on_the_section_that_they_were_drawn_on(tmp_path):
+    scenes = (texture(), ome(0.25)), (texture(320, 256), ome(0.5))
+    slide, content = Slide.open(write(tmp_path / "a.ome.tif", *scenes)), json.dumps(area(10, 20))
+    assert [q.about for q in unanswered(annotations_for(slide, "a", content, {}).questions)] == [
+        "section"
+    ]
+    for answer, left in (("1", 10), ("2", 768 + 20), ("all", 10)):
+        (region,) = annotations_for(slide, "a", content, {"section": [answer]}).regions
+        assert region.outline().bounds[0] == left
 
 
 def test_training_asks_once_about_a_class_of_several_files(erlens, tmp_path):
