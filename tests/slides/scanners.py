@@ -103,8 +103,10 @@ def zeiss(path, pixels, compression=0):
     xml = ZEISS.format(width=width, height=height).encode()
     about = _segment(b"ZISRAWMETADATA", struct.pack("<i252x", len(xml)) + xml)
     at = start + len(body)
-    head = struct.pack("<ii44xqqiq", 1, 0, at, at + len(directory), 0, 0).ljust(512, b"\0")
-    path.write_bytes(_segment(b"ZISRAWFILE", head) + body + directory + about)
+    head = struct.pack("<ii44xqqiq", 1, 0, at, at + len(directory), 0, at + len(directory + about))
+    start_of_file = _segment(b"ZISRAWFILE", head.ljust(512, b"\0"))
+    attachments = _segment(b"ZISRAWATTDIR", bytes(256))
+    path.write_bytes(start_of_file + body + directory + about + attachments)
     return path
 
 
