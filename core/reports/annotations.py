@@ -10,13 +10,14 @@ import shapely
 from shapely.affinity import affine_transform
 from shapely.geometry import shape
 
-from erlens.core.analysis.regions import Region, Ring
+from erlens.core.analysis.regions import Region, RegionKind, Ring
 from erlens.core.cohorts.questions import Answers, Question, Questions
 from erlens.core.cohorts.values import plain
 from erlens.core.slides.side_by_side import Section
 from erlens.core.slides.slide import Slide
 from erlens.models.errors import UserError
 
+_KINDS: dict[str | None, RegionKind] = {"tumour": "tumour", "exclude": "exclude"}
 ROLES = ("tumour", "exclude", "ignore")
 UNCLASSIFIED = "Unclassified"
 
@@ -68,10 +69,10 @@ def read_annotations(
         count = f"{len(polygons)} area{'s' * (len(polygons) > 1)}"
         questions.ask(label, f"What is '{label}' ({count})?", ROLES)
         role = classes[label] = next(iter(questions[-1].answer), None)
-        if role in ("tumour", "exclude"):
+        if kind := _KINDS.get(role):
             regions += [
                 Region(
-                    kind=role,
+                    kind=kind,
                     points=tuple(p.exterior.coords),
                     holes=tuple(tuple(hole.coords) for hole in p.interiors),
                 )
