@@ -6,10 +6,11 @@ import pandas as pd
 
 from erlens.api.arguments import Answers, FilePath, Names, as_answers, as_list, as_path, checked
 from erlens.api.survival import Cox, FittedRisk, KaplanMeier
-from erlens.core.cohorts.importing import ImportSummary, import_tables, remarks_table
+from erlens.core.cohorts.importing import import_tables, remarks_table
 from erlens.core.cohorts.joining import Her2Rule
 from erlens.core.cohorts.library import cohort_names, open_cohort
 from erlens.core.cohorts.selection import Sample, parse_filters
+from erlens.core.reports.import_summary import ImportSummary
 from erlens.core.reports.summaries import counted, import_lines
 from erlens.core.survival.by_name import compare_named, fit_named, regress_named
 from erlens.core.workspace import Workspace
@@ -117,14 +118,16 @@ def import_cohort(
     sheet: str = "",
     left_out: FilePath | None = None,
     replace: bool = False,
+    keep: Names | None = None,
 ) -> ImportedCohort:
     """Joins tables on the patient, and stores them as a cohort.
 
     `her2` says whether ISH overrules IHC. `columns` corrects matches, from field to column.
     `answers` settles what the import asks. `left_out` is a CSV file to write `.remarks` to.
+    `keep` names columns of names or dates, which are otherwise not stored.
     """
     workspace = Workspace()
-    summary = import_tables(
+    draft = import_tables(
         workspace,
         name,
         [as_path(file) for file in files],
@@ -134,8 +137,9 @@ def import_cohort(
         sheet,
         as_path(left_out) if left_out else None,
         replace,
+        as_list(keep),
     )
-    return ImportedCohort(Sample.of(open_cohort(workspace, name)), summary)
+    return ImportedCohort(Sample.of(open_cohort(workspace, name)), ImportSummary.of(draft))
 
 
 @checked

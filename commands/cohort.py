@@ -27,23 +27,27 @@ def import_files(
     her2: Annotated[Literal["ish", "ihc"], typer.Option(help="Whether ISH overrules IHC.")] = "ish",
     column: Annotated[list[str] | None, typer.Option(help="Correct a match: FIELD=COLUMN.")] = None,
     answer: Annotated[list[str] | None, typer.Option(help="Settle what the import asks.")] = None,
-    sheet: Annotated[str, typer.Option(help="A workbook's sheet. Default: its largest.")] = "",
+    sheet: Annotated[str, typer.Option(help="Read only this sheet of a workbook.")] = "",
     left_out: Annotated[Path | None, typer.Option(help="Write what was not used as CSV.")] = None,
     replace: Annotated[
         bool, typer.Option("--replace", help="Replace a cohort of this name.")
     ] = False,
+    keep: Annotated[list[str] | None, typer.Option(help="Store a column of names or dates.")] = None,
+    check: Annotated[bool, typer.Option("--check", help="Show the result; store nothing.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Join tables on the patient, and store them as a cohort."""
     from erlens.core.cohorts.importing import import_tables
+    from erlens.core.reports.import_summary import ImportSummary
     from erlens.core.reports.summaries import import_lines
     from erlens.core.workspace import Workspace
 
     columns, answers = pairs(column, "--column"), answers_of(answer)
-    result = import_tables(
-        Workspace(), name, files, her2, columns, answers, sheet, left_out, replace
+    draft = import_tables(
+        Workspace(), name, files, her2, columns, answers, sheet, left_out, replace, keep or (), not check
     )
-    emit(as_json, result, import_lines(result))
+    result = ImportSummary.of(draft)
+    emit(as_json, result, import_lines(result, stored=not check))
 
 
 @app.command("list")

@@ -22,6 +22,8 @@ from erlens.models.storage import parse_document, replacing
 _ABOUT_KEY = b"erlens"
 _TITLES = FIELD_TITLES | {
     "receptor_group": "Receptor group",
+    "stage_group": "Stage with its letter",
+    "stage_prefix": "Stage's prefix",
     "eeres_class": "EERES class",
     "emt_class": "EMT class",
     "esr1": "ESR1 (log2)",

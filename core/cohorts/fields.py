@@ -1,87 +1,20 @@
-"""The fields of a cohort, and the column names that they go by."""
+"""The fields of a cohort, and what a heading hints at. The values have the last word."""
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
 
 from erlens.core.cohorts.values import plain
 from erlens.core.cohorts.vocabulary import ENDPOINTS
-
-# Stands for the endpoint of columns that are called only "time" and "status".
-UNNAMED = "unnamed"
-
-_UNIT = r"(?:in)?(?:days?|months?|years?|mos?|mths|yrs?|weeks?|[dmy])"
-_STATUS = r"(?:status|event|indicator|censor(?:ed)?|cens)"
-_DIAGNOSIS = r"(?:at)?(?:initial)?(?:pathologic)?(?:diagnosis|dx)"
-_LAST_CONTACT = r"last(?:followup|contact|seen|visit|fu|knownalive)"
-_OUTCOMES = {
-    "os": "os|overallsurvival|survival|surv",
-    "pfs": "pfs|pfi|progress(?:ion)?free(?:survival|interval)?|progression",
-    "dss": "dss|bcss|diseasespecific(?:survival)?",
-    "dfs": "dfs|dfi|diseasefree(?:survival|interval)?",
-    "rfs": "rfs|(?:relapse|recurrence)free(?:survival)?|relapse|recurrence",
-}
-_EVENT_NAMES = {"os": "death", "pfs": "progression", "rfs": "relapse|recurrence"}
-
-# Patterns over a name's letters and digits alone. For each field the earlier pattern wins.
-_PATTERNS: dict[str, list[str]] = {
-    "patient": [
-        "bcrpatientbarcode",
-        "(?:case|cases)?submitterid",
-        "patient(?:id|identifier|no|nr|number|code)?|pid|patid",
-        "(?:case|subject|participant|hospital)(?:id|no|number)?|mrn|id|barcode",
-        "sample(?:id|name)?",
-    ],
-    "age": [f"age(?:{_DIAGNOSIS})?{_UNIT}?|diagnosisage|patientage|alter|edad", "ageatindex"],
-    "stage": [
-        "(?:ajcc)?(?:pathologic(?:al)?|p)(?:tumou?r)?stage",
-        "neoplasmdiseasestageamericanjointcommitteeoncancercode",
-        "(?:ajcc|tnm|uicc|tumou?r|overall)?stage(?:group)?|stadium|stade",
-    ],
-    "er": [
-        "erstatus",
-        "erstatus(?:measured)?byihc|erihc|breastcarcinomaestrogenreceptorstatus",
-        "(?:er|o?estrogenreceptor)(?:status|positive|percent)?",
-    ],
-    "pr": [
-        "prstatus",
-        "prstatus(?:measured)?byihc|prihc|breastcarcinomaprogesteronereceptorstatus",
-        "(?:pr|pgr|progesteronereceptor)(?:status|positive|percent)?",
-    ],
-    "her2": [
-        "her2statusbyihc|ihcher2|her2ihc(?:status)?|labprocher2neuimmunohistochemistryreceptorstatus",
-        "(?:her2|her2neu|erbb2)(?:status|positive)?",
-        "her2(?:ihc)?score",
-    ],
-    "her2_ish": [
-        "(?:her2)?[fcsd]?ish(?:status|result)?|labprocedureher2neuinsituhybridoutcometype"
-    ],
-    "eeres": ["eeres(?:score)?"],
-    "emt": ["emt(?:score)?"],
-    "birth_date": ["dateofbirth|birthdate|dob"],
-    "start_date": [
-        f"date(?:of)?{_DIAGNOSIS}|{_DIAGNOSIS}date|diagnosed",
-        "date(?:of)?surgery|surgerydate|startdate|entrydate",
-    ],
-    "last_contact_date": [f"(?:date(?:of)?)?{_LAST_CONTACT}(?:date)?|followupdate|enddate"],
-    "last_contact_time": [f"{_UNIT}(?:to)?{_LAST_CONTACT}|{_LAST_CONTACT}{_UNIT}(?:to)?"],
-}
-for _endpoint, _outcome in _OUTCOMES.items():
-    _event = _EVENT_NAMES.get(_endpoint, _endpoint)
-    _PATTERNS[f"{_endpoint}_time"] = [
-        f"(?:{_outcome})(?:status)?(?:time)?{_UNIT}|(?:{_outcome})time|{_UNIT}(?:of)?(?:{_outcome})",
-        f"(?:{_UNIT}|time)to(?:{_event}){_UNIT}?|(?:{_event}){_UNIT}to",
-    ]
-    _PATTERNS[f"{_endpoint}_event"] = [f"(?:{_outcome}){_STATUS}|{_STATUS}(?:{_outcome})", _outcome]
-    _PATTERNS[f"{_endpoint}_date"] = [f"date(?:of)?(?:{_event})|(?:{_event})date"]
-_PATTERNS["os_event"].insert(1, "(?:patients)?vitalstatus|dead|death|died|deceased|alive")
-_PATTERNS["rfs_event"].insert(1, "relapsed|recurred")
-_PATTERNS[f"{UNNAMED}_time"] = [f"(?:time|followup|fu|futime|followuptime|duration){_UNIT}?", _UNIT]
-_PATTERNS[f"{UNNAMED}_event"] = [f"{_STATUS}|outcome|fustat"]
 
 FIELD_TITLES = {
     "patient": "Patient",
     "age": "Age",
     "stage": "Stage",
+    "t_category": "T category",
+    "n_category": "N category",
+    "m_category": "M category",
     "er": "ER",
     "pr": "PR",
     "her2": "HER2",
@@ -98,31 +31,160 @@ FIELD_TITLES = {
     "last_contact_time": "Time to last contact",
     "birth_date": "Date of birth",
 }
+# The subject of columns that are called only "time" and "status".
+UNNAMED = "unnamed"
+
+_UNIT = "days?|weeks?|months?|years?|mos?|mths?|yrs?|wks?"
+_STATUS = "status|event|indicator|cens(?:or(?:ed|ing)?)?|outcome"
+_START = "diagnos(?:is|ed)|dx|diag", "surgery|operation|op|resection|randomi[sz]ation|entry|start"
+_NUMBERED = "(?:id(?:entifier)?|no|nr|num(?:ber)?|code)"
+_FOLLOW_UP = (
+    f"{_UNIT}|{_STATUS}|ind|flag|code|bin(?:ary)?|yn|time|date|dt|of|to|in|at|first|1st|any|"
+    f"patients?|(?:from|since|after)(?:the)?(?:dateof)?(?:initial)?(?:{'|'.join(_START)})"
+)
+_ENDPOINT = f"{_FOLLOW_UP}|survival|interval|free"
+_RECEPTOR = (
+    "status|result|receptors?|pos(?:itive|itivity)?|most|percent(?:age)?|pct|score|allred|hscore|"
+    "ihc|immunohistochemistry|measured|by|final|fmol(?:mg)?|breastcarcinoma|labproc(?:edure)?"
+)
+_STAGING = "ajcc|uicc|tnm|path(?:ologic(?:al)?)?|clin(?:ical)?|tumou?r|stage|group|at|diagnosis"
+_CATEGORY = f"{_STAGING}|nodes|metastasis|category|status|classification"
+# Over a heading's letters and digits: a subject's names, best first, and the words that may stand
+# around them without changing the subject.
+_SUBJECTS: dict[str, tuple[tuple[str, ...], str]] = {
+    "patient": (
+        (
+            "bcrpatientbarcode|(?:cases?)?submitterid",
+            f"(?:patient|pat|pt){_NUMBERED}|patient(?:name)?|pid",
+            f"(?:case|subject|subj|participant|donor|person|individual){_NUMBERED}?|usubjid",
+            f"(?:record|study|trial|hospital|hosp|nhs){_NUMBERED}|mrn",
+            "id|barcode",
+            "sample(?:id|name)?|geoaccession",
+        ),
+        "anon(?:ymi[sz]ed)?|unique",
+    ),
+    "age": (
+        ("age|alter|edad", f"age(?:at)?(?:{_START[1]}|index|baseline|presentation)"),
+        f"{_UNIT}|{_START[0]}|at|in|initial|pathologic|patients?",
+    ),
+    "t": (("y?pt", "c?t"), _CATEGORY),
+    "n": (("y?pn", "c?n"), _CATEGORY),
+    "m": (("y?pm", "c?m"), _CATEGORY),
+    "stage": (
+        (
+            "(?:y?p|path(?:ologic(?:al)?)?)(?:tumou?r)?(?:stage|tnm?)"
+            "|neoplasmdiseasestageamericanjointcommitteeoncancercode",
+            "(?:stage|stadium|stade|estadio|tnm?)",
+            "c(?:stage|tnm?)",
+        ),
+        f"{_STAGING}|overall|anatomic(?:al)?",
+    ),
+    "er": (("er|o?estrogen",), _RECEPTOR),
+    "pr": (("pr|pgr|progesterone?",), _RECEPTOR),
+    "her2_ish": (
+        ("(?:her2(?:neu)?)?(?:[fcsd]?ish|insituhybridoutcometype)",),
+        f"{_RECEPTOR}|her2",
+    ),
+    "her2": (("her2(?:neu)?|c?erbb2",), _RECEPTOR),
+    "eeres": (("eeres",), "score"),
+    "emt": (("emt",), "score"),
+    "birth": (("birth|born|dob",), "date|dt|of"),
+    "start": (_START, "date|dt|of|at|initial|first|primary|pathologic"),
+    "last_contact": (
+        (
+            "last(?:followup|contact|seen|visit|review|fu|known|knownalive|alive)|lfu",
+            f"(?:visit|contact|review|end)(?:date|{_UNIT})|dateof(?:visit|contact)|censor(?:ing)?date",
+        ),
+        _FOLLOW_UP,
+    ),
+    "dss": (
+        ("dss|bcss|(?:disease|(?:breast)?cancer)specific(?:death)?|(?:breast)?cancerdeath",),
+        _ENDPOINT,
+    ),
+    "os": (
+        ("os|overall(?:survival)?|surv(?:ival)?", "vital|dea(?:th|d)|died|deceased|dod", "alive"),
+        _ENDPOINT,
+    ),
+    "pfs": (("pfs|pfi|progress(?:ion)?free", "progress(?:ion|ed)|ttp"), _ENDPOINT),
+    "dfs": (("dfs|dfi|diseasefree",), _ENDPOINT),
+    "rfs": (
+        ("rfs|rfi|(?:relapse|recurrence)free", "relapsed?|recur(?:rence|red)?|ttr"),
+        _ENDPOINT,
+    ),
+    "follow_up": (("followup|fu|fustat",), _FOLLOW_UP),
+    UNNAMED: ((f"time|duration|{_UNIT}|{_STATUS}",), f"{_UNIT}|time|to|in|current|patients?"),
+}
+_PATTERNS = [
+    (subject, rank, re.compile(f"(?:{around})*(?:{name})(?:{around})*"), re.compile(name))
+    for subject, (names, around) in _SUBJECTS.items()
+    for rank, name in enumerate(names)
+]
+_WORTH_ASKING = {"age", "stage", "er", "pr", "her2", *ENDPOINTS}
+# These make a column something else than the subject that it mentions.
+_OTHER_QUANTITY = re.compile(
+    r"activity|expr|rna|signature|predict|prob|risk|copy|ratio|scale|method|edition|version|site"
+    r"|type|cause|therapy|treat|group|class|(recurrence|relapse)score"
+)
+_LEGEND = re.compile(r"(-?\d+)\s*[=:]\s*([^,;|=(){}\[\]]*[^\d\s,;|/=(){}\[\]])")
 
 
-def match_columns(columns: Iterable[str]) -> dict[str, str]:
-    """The column for each field that has one."""
-    keys = {column: _key(column) for column in columns}
-    matched: dict[str, str] = {}
-    for field, patterns in _PATTERNS.items():
-        free = [column for column in keys if column not in matched.values()]
-        hits = (c for pattern in patterns for c in free if re.fullmatch(pattern, keys[c]))
-        if column := next(hits, None):
-            matched[field] = column
-    for endpoint, outcome in _OUTCOMES.items():
-        # A bare "OS" is the status beside "OS time", but the time beside "OS status".
-        bare = [column for column, key in keys.items() if re.fullmatch(outcome, key)]
-        if bare and bare[0] not in matched.values() and f"{endpoint}_date" not in matched:
-            matched.setdefault(f"{endpoint}_time", bare[0])
-    return matched
+class Hint(NamedTuple):
+    subject: str
+    # Lower is better.
+    rank: int
+    # False if the heading only mentions the subject, as "ER on the core biopsy" does.
+    sure: bool = True
+
+
+@lru_cache(maxsize=4096)
+def hint_in(heading: str) -> Hint | None:
+    words = heading_words(heading)
+    # A letter may stand for a unit or a kind, as in "OS (m)" and "e.rfs".
+    for key in ("".join(words), "".join(word for word in words if word not in "d m y t e".split())):
+        for subject, rank, whole, _ in _PATTERNS if len(key) < 100 else ():
+            if whole.fullmatch(key):
+                return Hint(subject, rank)
+    phrases = {"".join(words[at : at + size]) for at in range(len(words)) for size in (1, 2, 3)}
+    mentioned = {
+        subject
+        for subject, _, _, name in _PATTERNS
+        if subject in _WORTH_ASKING and any(map(name.fullmatch, phrases))
+    }
+    if len(mentioned) == 1 and not _OTHER_QUANTITY.search("".join(words)):
+        return Hint(mentioned.pop(), 0, sure=False)
+    # North American registries' site-specific factors, as they are numbered for the breast.
+    factor = re.fullmatch(r"(?:cs)?(?:ssf|sitespecificfactor)(1|2|15)", "".join(words))
+    return factor and Hint({"1": "er", "2": "pr", "15": "her2"}[factor[1]], 0)
+
+
+def match_columns(headings: Iterable[str]) -> dict[str, str]:
+    """The best heading for each subject, where there are no values to go by."""
+    hints = [(hint, h) for h in headings if (hint := hint_in(h)) and hint.sure]
+    ranked = sorted(hints, key=lambda pair: (pair[0].rank, len(pair[1])))
+    return {hint.subject: heading for hint, heading in reversed(ranked)}
+
+
+def heading_words(heading: str) -> list[str]:
+    """Without what exports add to a name: the record's kind, a legend, the number of a repeat."""
+    added = (
+        r"^(cases|demographic|diagnoses|follow_ups)\.|\.(demographic|diagnoses|samples)$|[:.]ch\d$"
+        r"| \(\d\)$|[(\[{][^)\]}]*[=/][^)\]}]*[)\]}]|\b\d ?=.*"
+    )
+    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", re.sub(added, "", heading, flags=re.IGNORECASE))
+    return re.findall(r"[^\W_]+", plain(spaced))
+
+
+def legend_in(text: str) -> dict[str, str]:
+    """The meaning of each code, from such as "0 = no, 1 = yes"."""
+    return dict(_LEGEND.findall(text))
 
 
 def unit_in_name(column: str) -> str | None:
     words = re.findall(r"[a-z]+", plain(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column)))
     for unit, short in (
         ("days", "d"),
-        ("weeks", "wk"),
-        ("months", "m mo mos mths"),
+        ("weeks", "wk wks"),
+        ("months", "m mo mos mth mths"),
         ("years", "y yr yrs"),
     ):
         if unit[:-1] in "".join(words) or set(short.split()) & set(words):
@@ -130,7 +192,9 @@ def unit_in_name(column: str) -> str | None:
     return None
 
 
-def _key(column: str) -> str:
-    # GDC and Xena put the record's kind before or after a dot; a legend in brackets is no name.
-    kinds = r"^(cases|demographic|diagnoses|follow_ups)\.|\.(demographic|diagnoses)$"
-    return re.sub(r"[^a-z0-9]", "", re.sub(rf"{kinds}|\([^)]*[=/][^)]*\)", "", plain(column)))
+def names_survival(heading: str) -> bool:
+    """Then its time or date is the censored patients' too, unlike that of "death" or "relapse"."""
+    hint = hint_in(heading)
+    if hint is None or not hint.sure:
+        return bool(re.search(r"surv|free|\b(os|[rpd]fs|dss)\b", " ".join(heading_words(heading))))
+    return hint.rank == 0

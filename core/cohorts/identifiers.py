@@ -1,17 +1,72 @@
-"""A cohort without the columns that could name a patient."""
+"""The columns that could name a patient: some are not stored, and more are hidden from an audience."""
 
 import re
+from collections.abc import Sequence
 
-from erlens.core.cohorts.cohort import Cohort
+import pandas as pd
+
+from erlens.core.cohorts.cohort import Cohort, Remark
+from erlens.core.cohorts.fields import heading_words
 from erlens.core.cohorts.selection import is_numeric
-from erlens.core.cohorts.values import plain
+from erlens.core.cohorts.slide_names import listing_columns
+from erlens.core.cohorts.values import has_date, has_digit, plain, share
 
 _IDENTIFYING = re.compile(
     r"\b(id|ids|mrn|nhs|ssn|accession|barcode|initials|dob|birth|date|address|postcode|zip|phone"
     r"|e-?mail|slide|file|sample|notes?|comments?)\b|name\b"
     r"|\b(patient|case|hospital|record|lab|specimen) ?(no|nr|number|id)\b"
 )
+_PERSONAL = re.compile(
+    r"\b((sur|fore|first|last|given|family|full|maiden|patient|pt|vor|nach) ?names?|initials|mrn|ssn"
+    r"|address|post ?code|zip|(tele)?phone|e ?mail|(nhs|hospital|record) ?(no|nr|number))\b"
+    r"|^(name|nom|prenom|nombre|apellidos?|nhs)$"
+)
+_DATED = re.compile(r"\b(date|datum|dob|dod|born)\b")
+_PERSON = re.compile(r"[^\W\d_]{2,}([-'’ ,.]+[^\W\d_]+)*\.?")
 _MOST_LEVELS = 12
+
+
+def private_columns(patients: pd.DataFrame, dates: Sequence[str]) -> list[str]:
+    """Those of names, dates or free text. `dates` are known to be dates, however they look."""
+    slides = listing_columns(patients)
+
+    def is_private(column: str) -> bool:
+        values, words = patients[column].dropna(), " ".join(heading_words(column))
+        if column in dates or _PERSONAL.search(words):
+            return True
+        if is_numeric(values):
+            # A spreadsheet's serial numbers, or such as 20210331.
+            return bool(_DATED.search(words) and values.median() > 10_000)
+        sample = [str(value) for value in values.unique()[:200]]
+        own = values.nunique() > max(len(values) / 2, 5)
+        if column == "patient":
+            return share(lambda v: len(v) > 3 and _PERSON.fullmatch(v), sample) > 0.8
+        if any(map(has_date, sample)) or _DATED.search(words) and share(has_digit, sample) > 0.5:
+            return True
+        return own and share(lambda v: _PERSON.fullmatch(v) or len(v.split()) > 3, sample) > 0.5
+
+    return [column for column in patients if column not in slides and is_private(column)]
+
+
+def without_columns(cohort: Cohort, columns: Sequence[str]) -> Cohort:
+    """Also without what the remarks quote from them, or any date. Patients become numbers."""
+    named = "patient" in columns
+
+    def bare(remark: Remark) -> Remark:
+        # A row that is left out is quoted by its patient.
+        quotes = remark.column in columns or named and not remark.column or has_date(remark.value)
+        return remark.model_copy(update={"value": ""}) if quotes else remark
+
+    about = cohort.about.model_copy(
+        update={
+            "left_out": [bare(remark) for remark in cohort.about.left_out],
+            "unused_values": [bare(remark) for remark in cohort.about.unused_values],
+        }
+    )
+    patients = cohort.patients.drop(columns=list(columns))
+    if named:
+        patients.insert(0, "patient", [f"Patient {n}" for n in range(1, len(patients) + 1)])
+    return Cohort(about, patients)
 
 
 def without_identifiers(cohort: Cohort) -> Cohort:

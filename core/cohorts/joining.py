@@ -11,8 +11,12 @@ from erlens.core.cohorts import vocabulary
 from erlens.core.cohorts.classes import with_classes
 from erlens.core.cohorts.cohort import About, Cohort, Remark
 from erlens.core.cohorts.fields import FIELD_TITLES
+from erlens.core.cohorts.outcomes import read_outcomes
 from erlens.core.cohorts.patients import CLINICAL_COLUMNS, PatientTable, read_patients
 from erlens.core.cohorts.questions import Question, require_answers
+from erlens.core.cohorts.rows import keep_apart, read_rows
+from erlens.core.cohorts.sheets import used_sheets
+from erlens.core.cohorts.staging import STAGE_DETAILS
 from erlens.core.cohorts.tables import Table
 from erlens.core.cohorts.values import plain
 from erlens.models.errors import UserError
@@ -47,7 +51,12 @@ def corrections_by_name(
 
 
 def read_parts(tables: Sequence[Table], choices: Choices) -> list[PatientTable]:
-    return [read_patients(t, choices.columns.get(t.name, {}), choices.answers) for t in tables]
+    """Of a workbook's sheets, only those that are used give a part."""
+    rows = used_sheets(
+        [read_rows(t, choices.columns.get(t.name, {}), choices.answers) for t in tables]
+    )
+    keep_apart(rows)
+    return [read_patients(own, *read) for own, read in zip(rows, read_outcomes(rows), strict=True)]
 
 
 def questions_of(parts: Sequence[PatientTable]) -> list[Question]:
@@ -140,5 +149,7 @@ def _with_receptor_group(patients: pd.DataFrame, rule: Her2Rule) -> pd.DataFrame
     her2 = vocabulary.her2_status(ihc, ish) if rule == "ish" else ihc
     derived = {"her2": her2, "receptor_group": vocabulary.receptor_group(er, pr, her2)}
     patients = patients.assign(**{name: v for name, v in derived.items() if v.notna().any()})
-    first = [c for c in ("patient", "receptor_group", *CLINICAL_COLUMNS) if c in patients]
+    patients = patients.drop(columns=[c for c in STAGE_DETAILS if patients.get(c, nothing).isna().all()], errors="ignore")
+    leading = ("patient", "receptor_group", *CLINICAL_COLUMNS, *STAGE_DETAILS)
+    first = [column for column in leading if column in patients]
     return patients[[*first, *patients.columns.difference(first, sort=False)]]

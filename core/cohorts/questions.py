@@ -8,6 +8,7 @@ from erlens.models.errors import UserError
 
 # By a question's `about`, or by its `key` to answer for one file alone.
 Answers = Mapping[str, Sequence[str]]
+KEEP, LEAVE_OUT, NONE = "keep", "leave out", "none"
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,9 @@ class Questions(list[Question]):
     def ask_several(self, about: str, text: str, options: Sequence[str]) -> Sequence[str]:
         return self._ask(about, text, options, True)
 
+    def answered(self, about: str) -> bool:
+        return any(q.answer for q in self if q.about == about.replace("=", ":"))
+
     def _ask(self, about: str, text: str, options: Sequence[str], several: bool) -> Sequence[str]:
         # On the command line, the first equals sign ends the question's name.
         about = about.replace("=", ":")
@@ -58,12 +62,14 @@ def unanswered(questions: Iterable[Question]) -> list[Question]:
 
 
 def require_answers(questions: Iterable[Question]) -> None:
-    for question in unanswered(questions):
-        options = ("," if question.several else "|").join(question.options)
-        raise UserError(
-            f"{question.file}: {question.text} Say which ({options}).",
-            f"--answer '{question.about}=...'",
-        )
+    """Names all that are open, so that one more run can settle them."""
+    if still_open := unanswered(questions):
+        texts = [
+            f"{q.file}: {q.text} Say which ({(',' if q.several else '|').join(q.options)})."
+            for q in still_open
+        ]
+        options = dict.fromkeys(f"--answer '{q.about}=...'" for q in still_open)
+        raise UserError(" ".join(texts), " ".join(options))
 
 
 def _options_in(given: Sequence[str], options: Sequence[str]) -> tuple[str, ...] | None:

@@ -11,12 +11,12 @@ import pandas as pd
 
 from erlens.core.cohorts.cohort import Cohort
 from erlens.core.cohorts.values import parse_number, plain
+from erlens.core.cohorts.staging import parse_stage
 from erlens.core.cohorts.vocabulary import (
     ENDPOINTS,
     LUMINAL,
     STAGE_NAMES,
     parse_receptor,
-    parse_stage,
 )
 from erlens.models.errors import UserError
 

@@ -1,38 +1,35 @@
-"""The one table reader: text and Excel files as people save them, to cells of text."""
+"""The one table reader: text, Excel, SPSS and Stata files as people save them, to cells of text."""
 
 import csv
-import datetime
 import gzip
 import io
 import re
 import tarfile
-import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 import charset_normalizer
 import pandas as pd
-from python_calamine import CalamineError, CalamineWorkbook
 
 from erlens.core.access import readable
+from erlens.core.cohorts import geo, limits
+from erlens.core.cohorts.limits import require_few, require_small
+from erlens.core.cohorts.statistics_files import is_statistics_file, read_statistics_file
+from erlens.core.cohorts.values import Row
+from erlens.core.cohorts.workbooks import is_workbook, sheet_rows
 from erlens.models.errors import UserError
 
-# Of a file, packed or unpacked.
-MAX_BYTES = 2**30
-# Of a clinical table or a workbook, whose every cell is held as text.
-MAX_CELLS = 20_000_000
 # A cBioPortal study, of which only the clinical tables are kept.
 MAX_ARCHIVE_BYTES = 20 * 2**30
 _DELIMITERS = "\t;|,"
 _HEAD_ROWS = 60
-_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_GEO_LINES = ("!series_", "!sample_")
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?([eE][-+]?\d+)?")
-Row = tuple[int, list[str]]
 
 
 @dataclass(frozen=True)
@@ -44,6 +41,10 @@ class Table:
     delimiter: str = ""
     sheets: tuple[str, ...] = ()
     sheet: str = ""
+    # What the file says of a column beside its heading: a description, or a legend of its codes.
+    labels: Mapping[str, str] = field(default_factory=dict)
+    # Shared by the sheets of one workbook.
+    file: str = ""
 
 
 @dataclass(frozen=True)
@@ -56,32 +57,40 @@ class Source:
     delimiter: str = ""
     sheets: tuple[str, ...] = ()
     sheet: str = ""
+    labels: Mapping[str, str] = field(default_factory=dict)
 
 
 def read_bytes(path: Path) -> bytes:
     try:
-        _require_small(path.name, readable(path.expanduser()).stat().st_size)
+        require_small(path.name, readable(path.expanduser()).stat().st_size)
         return path.expanduser().read_bytes()
     except OSError as error:
         raise UserError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
 
 
-def _require_small(name: str, size: int) -> None:
-    if size > MAX_BYTES:
-        raise UserError(f"{name} holds over {MAX_BYTES >> 30} GB. Keep only the columns you need.")
-
-
 def read_files(files: Iterable[tuple[str, bytes, str]]) -> list[Table]:
-    """From (name, content, sheet). Tables are told apart by name, so a repeated one is numbered."""
-    tables = [table for file in files for table in _tables_in(*file)]
+    """From (name, content, sheet). Tables are told apart by name, so a repeated one is numbered.
+
+    Where no sheet is named, a workbook gives all that hold a table, the largest first.
+    """
+    given, tables = list(files), []
+    for (name, content, sheet), file in zip(given, _numbered([f[0] for f in given]), strict=True):
+        if name.lower().endswith((".tar.gz", ".tgz", ".tar")):
+            tables += _archive_tables(name, content)
+            continue
+        first, *others = _sheets(name, content, sheet)
+        tables.append(replace(_table(first()), file=file))
+        for other in others:
+            # A sheet of notes or a chart is no table.
+            with suppress(UserError):
+                table = _table(other())
+                tables.append(replace(table, name=f"{name} [{table.sheet}]", file=file))
     names = _numbered([table.name for table in tables])
     return [replace(table, name=name) for table, name in zip(tables, names, strict=True)]
 
 
-def _tables_in(name: str, content: bytes, sheet: str) -> list[Table]:
-    """One table, or the clinical tables of a cBioPortal study's archive."""
-    if not name.lower().endswith((".tar.gz", ".tgz", ".tar")):
-        return [read_table(name, content, sheet)]
+def _archive_tables(name: str, content: bytes) -> list[Table]:
+    """The clinical tables of a cBioPortal study."""
     tables, kept = [], 0
     try:
         with tarfile.open(fileobj=io.BytesIO(content)) as archive:
@@ -93,7 +102,7 @@ def _tables_in(name: str, content: bytes, sheet: str) -> list[Table]:
                     )
                 own = Path(member.name).name
                 if own.startswith("data_clinical_") and member.isfile():
-                    _require_small(name, kept := kept + member.size)
+                    require_small(name, kept := kept + member.size)
                     file = archive.extractfile(member)
                     tables.append(read_table(own, file.read() if file else b""))
     except (tarfile.TarError, EOFError, zlib.error) as error:
@@ -104,33 +113,59 @@ def _tables_in(name: str, content: bytes, sheet: str) -> list[Table]:
 
 
 def read_table(name: str, content: bytes, sheet: str = "") -> Table:
-    source = open_table(name, content, sheet)
-    body = dict(islice(source.rows, MAX_CELLS // len(source.columns) + 1))
-    _require_few(name, len(body) * len(source.columns))
+    return _table(_sheets(name, content, sheet)[0]())
+
+
+def open_table(name: str, content: bytes, sheet: str = "") -> Source:
+    """Of a GEO series matrix this gives the expression, where `read_table` gives the samples."""
+    return _sheets(name, content, sheet, geo.expression_rows)[0]()
+
+
+def _table(source: Source) -> Table:
+    name = source.name
+    body = dict(islice(source.rows, limits.MAX_CELLS // len(source.columns) + 1))
+    require_few(name, len(body) * len(source.columns))
     if not body:
         raise UserError(f"{name} has a header but no rows. Check that it was saved whole.")
     rows = [[cell.strip() for cell in row] for row in body.values()]
     cells = pd.DataFrame(rows, index=list(body), columns=source.columns, dtype=object)
     unnamed = cells.columns[cells.columns.str.fullmatch(r"Column \d+")]
     cells = cells.drop(columns=[column for column in unnamed if not cells[column].any()])
-    return Table(name, cells, source.delimiter, source.sheets, source.sheet)
+    cells = geo.with_characteristics(cells)
+    return Table(name, cells, source.delimiter, source.sheets, source.sheet, source.labels)
 
 
-def open_table(name: str, content: bytes, sheet: str = "") -> Source:
+def _sheets(
+    name: str,
+    content: bytes,
+    sheet: str,
+    part: Callable[[Iterator[Row]], Iterator[Row]] = geo.sample_rows,
+) -> list[Callable[[], Source]]:
+    """A function that opens each. A file that is no workbook counts as one sheet."""
     if content.startswith(b"\x1f\x8b"):
         try:
-            content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(MAX_BYTES + 1)
+            content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(limits.MAX_BYTES + 1)
         except (OSError, EOFError, zlib.error) as error:
             raise UserError(f"{name} is not a whole gzip file. Download it again.") from error
-    _require_small(name, len(content))
-    delimiter = ""
-    sheets: tuple[str, ...] = ()
-    if content.startswith(_WORKBOOK_STARTS):
-        rows, sheets, sheet = _workbook_rows(name, content, sheet)
-    else:
+    require_small(name, len(content))
+    if is_statistics_file(name, content):
+        labels, rows = read_statistics_file(name, content)
+        return [partial(Source, name, list(labels), rows, labels=labels)]
+    if not is_workbook(content):
         rows, delimiter = _text_rows(name, content)
-        # GEO describes a series and its samples in such lines, around the table.
-        rows = (row for row in rows if not "".join(row[1][:1]).lower().startswith(_GEO_LINES))
+        return [partial(_source, name, part(rows), delimiter)]
+    sheets = sheet_rows(name, content)
+    if sheet and sheet not in sheets:
+        raise UserError(f"{name} has no sheet '{sheet}'. Choose from: {', '.join(sheets)}.")
+    return [
+        partial(_source, name, part(sheets[title]), "", tuple(sheets), title)
+        for title in ([sheet] if sheet else sheets)
+    ]
+
+
+def _source(
+    name: str, rows: Iterator[Row], delimiter: str, sheets: tuple[str, ...] = (), sheet: str = ""
+) -> Source:
     filled = (row for row in rows if any(map(str.strip, row[1])))
     head = list(islice(filled, _HEAD_ROWS))
     if not head:
@@ -157,14 +192,6 @@ def decoded(name: str, content: bytes) -> str:
     if content.strip() and (not text or "\0" in text[:4096]):
         raise UserError(f"{name} is not a table. Save it as CSV (UTF-8) or as an Excel workbook.")
     return text
-
-
-def _require_few(name: str, cells: int) -> None:
-    if cells > MAX_CELLS:
-        raise UserError(
-            f"{name} spans over {MAX_CELLS // 10**6} million cells. Keep only the rows and columns "
-            "you need, and clear any stray cell beyond them."
-        )
 
 
 def _text_rows(name: str, content: bytes) -> tuple[Iterator[Row], str]:
@@ -200,49 +227,6 @@ def _text_rows(name: str, content: bytes) -> tuple[Iterator[Row], str]:
 def _lines(text: str) -> Iterator[str]:
     """Lazily, as StringIO and splitlines would both copy a text of hundreds of megabytes."""
     return (match[0] for match in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))
-
-
-def _workbook_rows(
-    name: str, content: bytes, sheet: str
-) -> tuple[Iterator[Row], tuple[str, ...], str]:
-    try:
-        _check_workbook_size(name, content)
-        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheets = {
-            title: book.get_sheet_by_name(title, load_merged_cells=False)
-            for title in book.sheet_names
-        }
-    except (CalamineError, zipfile.BadZipFile, zlib.error, NotImplementedError) as error:
-        raise UserError(
-            f"{name} cannot be opened as a workbook. Remove any password, or save it as CSV."
-        ) from error
-    if sheet and sheet not in sheets:
-        raise UserError(f"{name} has no sheet '{sheet}'. Choose from: {', '.join(sheets)}.")
-    # Notes and code lists are smaller than the data that they explain.
-    sheet = sheet or max(sheets, key=lambda title: sheets[title].height * sheets[title].width)
-    values = sheets[sheet].to_python(skip_empty_area=False)
-    rows = ((line, [_cell_text(cell) for cell in row]) for line, row in enumerate(values, 1))
-    return rows, tuple(sheets), sheet
-
-
-def _check_workbook_size(name: str, content: bytes) -> None:
-    """The reader makes room for a sheet's whole span, and ends the process if there is none."""
-    if not content.startswith(_WORKBOOK_STARTS[0]):
-        return
-    with zipfile.ZipFile(io.BytesIO(content)) as parts:
-        _require_small(name, sum(part.file_size for part in parts.infolist()))
-        for part in parts.namelist():
-            with parts.open(part) as xml:
-                span = re.search(rb'dimension ref="\w+:([A-Z]+)(\d+)"', xml.read(4096))
-            if span:
-                columns = sum((letter - 64) * 26**at for at, letter in enumerate(span[1][::-1]))
-                _require_few(name, columns * int(span[2]))
-
-
-def _cell_text(cell: object) -> str:
-    if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell))
-    return cell.strftime("%Y-%m-%d") if isinstance(cell, datetime.date) else str(cell)
 
 
 def _header_position(rows: list[list[str]]) -> int:

@@ -19,7 +19,15 @@ _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark 
 _DAY_AND_MONTH = re.compile(r"(\d{1,2})[-/. ]+(\d{1,2})[-/. ]+(\d{4}|\d{2})\b")
 # The minus sign, and the full-width digits and punctuation of East Asian keyboards.
 _ASCII = {ord("−"): ord("-")} | {code: code - 0xFEE0 for code in range(0xFF01, 0xFF21)}
+_MONTH = r"(?:jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
+_DATE = re.compile(
+    r"(?<![\d.])(?:\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.]) ?\d\d?\2 ?(?:\d{4}|\d\d)"
+    rf"|\d\d?(?:st|nd|rd|th)?[-/. ]*{_MONTH}[-/, ]*\d{{2,4}}|{_MONTH} \d\d?\w*,? \d{{4}})(?!\d)",
+    re.IGNORECASE,
+)
 DateOrder = Literal["day-first", "month-first"]
+# A line's number, and its cells.
+Row = tuple[int, list[str]]
 
 
 def plain(text: str) -> str:
@@ -30,6 +38,27 @@ def plain(text: str) -> str:
 
 def is_missing(text: str) -> bool:
     return bool(_MISSING.fullmatch(text.casefold()))
+
+
+def has_date(text: str) -> bool:
+    return bool(_DATE.search(text.translate(_ASCII)))
+
+
+def has_digit(text: str) -> bool:
+    return any(map(str.isdigit, text))
+
+
+def share(test: Callable[[str], object], values: Iterable[str]) -> float:
+    """Of the values that pass; 0 if there are none."""
+    passed = [bool(test(value)) for value in values]
+    return sum(passed) / max(len(passed), 1)
+
+
+def cell_text(cell: object) -> str:
+    """Of a value that a workbook or a statistics package holds with its type."""
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return cell.isoformat()[:10] if isinstance(cell, datetime.date) else str(cell)
 
 
 def by_value(column: pd.Series, convert: Callable[[str], Any]) -> pd.Series:

@@ -15,17 +15,14 @@ ENDPOINTS = {
     "dfs": "Disease-free survival",
     "rfs": "Relapse-free survival",
 }
+DEATH_ENDPOINTS = ("os", "dss")
 STAGE_NAMES = {1: "I", 2: "II", 3: "III", 4: "IV"}
 POSITIVE, NEGATIVE, EQUIVOCAL = "positive", "negative", "equivocal"
 LUMINAL, TNBC = "ER+/HER2-", "TNBC"
 
-_STAGE = re.compile(
-    r"(?:(?:ajcc|uicc|stage|stadium|stade|estadio|st)[ .:_-]*)*(?:y?[pc] ?)?(?:stage ?)?"
-    r"(iv|i{1,3}|[0-4]|x|tis|is)(?:[.,]0+)?[ -]?(?:[abc][12]?)?"
-)
 _RECEPTOR_WORDS = {
-    POSITIVE: "positive|pos|+|p|yes|y|true|amplified|amp|positiv|positif|positivo|low positive",
-    NEGATIVE: "negative|neg|-|n|no|false|not amplified|non-amplified|non amplified|negativ|negatif",
+    POSITIVE: "positive|pos|+|+ve|p|yes|y|true|amplified|amp|positiv|positif|positivo|low positive",
+    NEGATIVE: "negative|neg|-|-ve|n|no|false|not amplified|non-amplified|non amplified|negativ|negatif|negativo",
     EQUIVOCAL: "equivocal|indeterminate|borderline",
 }
 _RECEPTORS = {word: call for call, words in _RECEPTOR_WORDS.items() for word in words.split("|")}
@@ -39,25 +36,26 @@ _NO_RELAPSE = (
 )
 
 
-def parse_stage(text: str) -> int | None:
-    """I-IV as 1-4, sub-stages grouped. 0 for stage 0 and stage X, which no analysis uses."""
-    match = _STAGE.fullmatch(plain(text))
-    if not match:
-        return None
-    numerals = {name.lower(): number for number, name in STAGE_NAMES.items()}
-    return int(match[1]) if match[1].isdigit() else numerals.get(match[1], 0)
-
-
 def parse_receptor(text: str) -> str | None:
-    word = re.sub(r"^(er|pr|pgr|her-?2)\b ?|\.$| ?\(.*\)$", "", plain(text))
+    name, amount = r"^(er|pr|pgr|her-?2)\b ?", r",? ?[<>]?[\d.,-]+ ?%,? ?"
+    degree = r"^(weak|strong|moderate)(ly)? "
+    word = re.sub(rf"{name}|{amount}|{degree}|\.$| ?\(.*\)$", "", plain(text))
     # Only typing slips in the two long words, such as METABRIC's "Positve".
     close = difflib.get_close_matches(word, [POSITIVE, NEGATIVE], 1, 0.85)
     return _RECEPTORS.get(word) or (close[0] if close and word[0] == close[0][0] else None)
 
 
 def parse_her2_score(text: str) -> str | None:
-    match = re.fullmatch(r"(?:ihc|score)? ?\+?([0-3])(?:[.,]0)? ?\+?", plain(text))
-    return _HER2_SCORES[match[1]] if match else None
+    """A result written after a score of 2+ decides, as in "2+ (FISH amplified)"."""
+    match = re.fullmatch(
+        r"(?:her-?2 ?)?(?:ihc|score)? ?(?:\+?([0-3])(?:[.,]0)? ?\+?|(\++))(?![\d.%])(.*)", plain(text)
+    )
+    if not match:
+        return None
+    score = _HER2_SCORES.get(match[1] or str(len(match[2])))
+    rest = re.sub(r"\b(?:[fcsd]?ish|by|on|with)(?![a-z])|[(),;:/]", " ", match[3]).strip()
+    result = parse_receptor(rest) if rest else score
+    return result or (score if score == EQUIVOCAL else None)
 
 
 def parse_event(text: str, endpoint: str) -> int | None:
@@ -72,6 +70,12 @@ def parse_event(text: str, endpoint: str) -> int | None:
         happened += f"|{_RELAPSE}"
         did_not += f"|{_NO_RELAPSE}"
     return 1 if word in happened.split("|") else 0 if word in did_not.split("|") else None
+
+
+def means_no_event(text: str, endpoint: str) -> bool:
+    """Of what stands in place of an event's date or time. "Unknown" does not mean that."""
+    nothing = r"|[-–—./]+|'--|#?n[./]? ?a\.?|nan|nat|null|<na>|\[?not applicable\]?|none|nil|np|never"
+    return bool(re.fullmatch(nothing, plain(text))) or parse_event(text, endpoint) == 0
 
 
 def names_death(text: str) -> bool:

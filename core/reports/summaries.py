@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from erlens.core.cohorts.importing import ImportSummary
+from erlens.core.cohorts.vocabulary import ENDPOINTS
+from erlens.core.reports.import_summary import ImportSummary
 from erlens.core.reports.survival_tables import groups_table, pairwise_table, terms_table
 from erlens.core.reports.wording import p_phrase, with_limits
 from erlens.core.survival.comparison import Summary
@@ -18,15 +19,19 @@ def counted(heading: str, counts: Mapping[str, int]) -> list[str]:
     return [f"{heading}: {count} ({reason})" for reason, count in counts.items()]
 
 
-def import_lines(summary: ImportSummary) -> list[str]:
+def import_lines(summary: ImportSummary, stored: bool = True) -> list[str]:
     endpoints = ", ".join(summary.endpoints) or "none (say which columns hold them)"
+    verb = "Imported" if stored else "Would import"
     return [
-        f"Imported {summary.n} patients as '{summary.name}'. Endpoints: {endpoints}.",
+        f"{verb} {summary.n} patients as '{summary.name}'. Endpoints: {endpoints}.",
+        *(f"{ENDPOINTS[name]}: {outcome}" for name, outcome in summary.outcomes.items()),
+        *summary.count_lines(),
         *(
             f"  {field} from '{column}'"
             for matched in summary.matched.values()
             for field, column in matched.items()
         ),
+        *summary.notes,
         *counted("Rows left out", summary.left_out),
         *counted("Values not used", summary.unused_values),
     ]

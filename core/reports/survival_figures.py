@@ -82,6 +82,17 @@ def kaplan_meier_figure(comparison: Comparison, test: str | None = None) -> go.F
     )
 
 
+def small_curve_figure(curve: Curve) -> go.Figure:
+    return figure(
+        _curve_traces("", curve, GROUP_COLOURS[0]),
+        170,
+        showlegend=False,
+        margin={"t": 5, "r": 10, "b": 5, "l": 5},
+        xaxis=axis("Months", rangemode="tozero"),
+        yaxis=axis("", range=[0, 1.04], tickvals=[0, 0.5, 1], tickformat=".0%"),
+    )
+
+
 def _curve_traces(name: str, curve: Curve, colour: str) -> list[Trace]:
     steps = np.union1d(np.flatnonzero(curve.events), [len(curve.months) - 1])
     steps = steps[thinned(len(steps))]

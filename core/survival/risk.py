@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
+from erlens.core.cohorts.staging import parse_stage
 from erlens.core.cohorts.vocabulary import (
     NEGATIVE,
     POSITIVE,
     STAGE_NAMES,
     TNBC,
     parse_receptor,
-    parse_stage,
 )
 from erlens.core.survival.risk_model import EVENTS, RiskModel
 from erlens.models.card import ScoreSource

@@ -6,12 +6,14 @@ import streamlit as st
 
 from erlens.core.cohorts.cohort import Cohort, save_cohort, stored_cohort
 from erlens.core.cohorts.fields import FIELD_TITLES
-from erlens.core.cohorts.importing import remarks_table
-from erlens.core.cohorts.joining import Choices, join, questions_of, read_parts
-from erlens.core.cohorts.patients import CLINICAL_COLUMNS, PatientTable
+from erlens.core.cohorts.importing import Draft, draft_cohort, remarks_table
+from erlens.core.cohorts.joining import Choices, questions_of, read_parts
+from erlens.core.cohorts.patients import PatientTable
 from erlens.core.cohorts.questions import unanswered
 from erlens.core.cohorts.tables import Table, read_files
 from erlens.core.cohorts.vocabulary import ENDPOINTS
+from erlens.core.reports.import_summary import ImportSummary, endpoint_curve
+from erlens.core.reports.survival_figures import small_curve_figure
 from erlens.core.sources.tcga import NAME
 from erlens.core.workspace import Workspace
 from erlens.pages.widgets.downloads import csv_button
@@ -27,7 +29,7 @@ def show(workspace: Workspace) -> None:
         st.title("Import a cohort")
         st.button("Back", on_click=st.session_state.update, args=({"importing": False},))
     uploads = st.file_uploader(
-        "CSV, text or Excel tables as you saved or downloaded them. Several are "
+        "CSV, text, Excel, SPSS or Stata tables as you saved or downloaded them. Several are "
         "joined on the patient.",
         accept_multiple_files=True,
     )
@@ -47,13 +49,14 @@ def show(workspace: Workspace) -> None:
                 read_files(files), Choices(draft["columns"], draft["answers"])
             )
     parts: list[PatientTable] = draft["parts"]
+    with st.container(key="questions"):
+        ask_questions(questions := questions_of(parts), draft["answers"], scope)
+    # The files' panels keep their place, and so stay open, whatever is shown above them.
+    with st.container(key="understood"), explained():
+        if not unanswered(questions):
+            _show_result(workspace, parts, Path(uploads[0].name).stem, scope)
     for part in parts:
         _show_matches(part, draft)
-    ask_questions(questions := questions_of(parts), draft["answers"], scope)
-    if unanswered(questions):
-        return
-    with explained():
-        _show_result(workspace, parts, Path(uploads[0].name).stem)
 
 
 def show_remarks(cohort: Cohort) -> None:
@@ -84,8 +87,7 @@ def _offer_tcga(workspace: Workspace) -> None:
 
 
 def _remember(draft: dict, place: dict, name: str, key: str) -> None:
-    value = st.session_state[key]
-    place[name] = [value] if place is draft["answers"] and isinstance(value, str) else value or ""
+    place[name] = st.session_state[key] or ""
     draft.pop("parts", None)
 
 
@@ -94,14 +96,16 @@ def _show_matches(part: PatientTable, draft: dict) -> None:
     title = f"{table.name}: {len(table.cells):,} rows, {len(part.matched)} columns recognised"
     with st.expander(literal(title), key=f"matches {table.name}", icon=":material/table:"):
         if len(table.sheets) > 1:
-            key = f"sheet {table.name}"
+            sheets, chosen = ["", *table.sheets], draft["sheets"].get(table.file, "")
+            key = f"sheet {table.name} {chosen}"
             st.selectbox(
                 "Sheet",
-                table.sheets,
-                table.sheets.index(table.sheet),
+                sheets,
+                sheets.index(chosen),
+                lambda title: title or "All that hold patients",
                 key=key,
                 on_change=_remember,
-                args=(draft, draft["sheets"], table.name, key),
+                args=(draft, draft["sheets"], table.file, key),
             )
         st.dataframe(table.cells.head(4), hide_index=True)
         corrections = draft["columns"].setdefault(table.name, {})
@@ -130,38 +134,41 @@ def _show_matches(part: PatientTable, draft: dict) -> None:
             )
 
 
-def _show_result(workspace: Workspace, parts: list[PatientTable], suggested: str) -> None:
+def _show_result(workspace: Workspace, parts: list[PatientTable], suggested: str, scope: str) -> None:
+    """What was understood comes first, and the button after it."""
+    her2 = st.session_state.get(f"her2 {scope}", "ish")
+    name = st.session_state.get(f"name {scope}", suggested)
+    draft = draft_cohort(name, parts, her2, st.session_state.get(f"keep {scope}", ()))
+    _show_understood(draft)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        name = st.text_input("Name", suggested, width=300)
-        her2 = "ish"
+        st.text_input("Name", suggested, width=300, key=f"name {scope}")
         if any("her2_ish" in part.matched for part in parts):
-            her2 = st.selectbox("HER2", HER2_RULES, format_func=HER2_RULES.__getitem__, width=260)
-        cohort = join(name, parts, her2)  # type: ignore[arg-type]
+            st.selectbox(
+                "HER2", HER2_RULES, format_func=HER2_RULES.__getitem__, width=260, key=f"her2 {scope}"
+            )
+        if draft.private:
+            st.multiselect(
+                "Names and dates to store", draft.private, placeholder="None", width=300, key=f"keep {scope}"
+            )
         exists = stored_cohort(workspace, name) is not None
         replace = exists and st.checkbox("Replace the cohort of this name")
-        st.button(
-            "Import",
-            type="primary",
-            disabled=not name.strip() or exists and not replace,
-            on_click=_keep,
-            args=(workspace, cohort, replace),
-        )
-    patients = cohort.patients
-    outcomes = [
-        f"{ENDPOINTS[e].lower()} ({patients[f'{e}_event'].sum():,.0f} events)"
-        for e in cohort.endpoints
-    ]
-    st.write(f"**{len(patients):,} patients**, with {', '.join(outcomes) or 'no survival data'}.")
-    if not outcomes:
-        st.info("No time and status were recognised. Open the file above to match them.")
-    show_remarks(cohort)
-    preview = patients.columns.intersection(
-        ["patient", "receptor_group", *CLINICAL_COLUMNS], sort=False
-    )
-    st.dataframe(patients[preview].head(8), hide_index=True, placeholder="")
+        if st.button("Import", type="primary", disabled=not name.strip() or exists and not replace):
+            save_cohort(workspace, draft.cohort, replace)
+            st.session_state.update(importing=False, cohort=draft.cohort.about.name)
+            st.rerun()
+    show_remarks(draft.cohort)
 
 
-def _keep(workspace: Workspace, cohort: Cohort, replace: bool) -> None:
-    with explained():
-        save_cohort(workspace, cohort, replace)
-        st.session_state.update(importing=False, cohort=cohort.about.name)
+def _show_understood(draft: Draft) -> None:
+    summary = ImportSummary.of(draft)
+    st.subheader(f"{summary.n:,} patients", anchor=False)
+    cards = st.container(horizontal=True)
+    for endpoint, outcome in summary.outcomes.items():
+        with cards.container(border=True, width=330, gap=None):
+            st.write(f"**{ENDPOINTS[endpoint]}**  \n{outcome}")
+            figure = small_curve_figure(endpoint_curve(draft.cohort, endpoint))
+            st.plotly_chart(figure, key=f"preview {endpoint}", config={"staticPlot": True})
+    if not summary.outcomes:
+        st.info("No survival data was recognised. Open a file below to match its time and status.")
+    st.write("  \n".join(map(literal, summary.count_lines())))
+    st.caption("  \n".join(map(literal, summary.notes)))

@@ -1,4 +1,5 @@
-from erlens.core.cohorts.joining import Choices, join, questions_of, read_parts
+from erlens.core.cohorts.importing import draft_cohort
+from erlens.core.cohorts.joining import Choices, questions_of, read_parts
 from erlens.core.cohorts.questions import unanswered
 from erlens.core.cohorts.tables import read_files
 
@@ -10,12 +11,12 @@ def parts(*contents, answers=None, columns=None):
     return read_parts(read_files(files), Choices({"0.csv": columns or {}}, answers or {}))
 
 
-def imported(*contents, **choices):
-    return join("test", parts(*contents, **choices))
+def imported(*contents, keep=(), **choices):
+    return draft_cohort("test", parts(*contents, **choices), keep=keep).cohort
 
 
-def asked(*contents):
-    return [question.about for question in unanswered(questions_of(parts(*contents)))]
+def asked(*contents, **choices):
+    return [question.about for question in unanswered(questions_of(parts(*contents, **choices)))]
 
 
 def column(name, *values, **choices):

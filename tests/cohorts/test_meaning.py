@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from erlens.core.cohorts.vocabulary import parse_event, parse_receptor, parse_stage
+from erlens.core.cohorts.staging import parse_stage
+from erlens.core.cohorts.vocabulary import parse_event, parse_receptor
 from erlens.core.patient_ids import patient_key
 from erlens.models.errors import UserError
 from tests.cohorts.support import asked, column, imported

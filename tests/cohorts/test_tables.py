@@ -7,7 +7,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from erlens.core.cohorts import tables
+from erlens.core.cohorts import limits
 from erlens.core.cohorts.csv_files import to_csv
 from erlens.core.cohorts.tables import read_files, read_table
 from erlens.models.errors import UserError
@@ -175,7 +175,7 @@ def test_bad_files_are_explained(content, words):
 
 
 def test_expansion_is_limited(monkeypatch):
-    monkeypatch.setattr(tables, "MAX_BYTES", 1000)
+    monkeypatch.setattr(limits, "MAX_BYTES", 1000)
     with pytest.raises(UserError, match="holds over"):
         read_table("a.gz", gzip.compress(CLEAN.encode() * 100))
 
