@@ -73,6 +73,8 @@ class Validation(HeldOut):
     skipped: dict[str, str]
     # How many patients were left out because the model learnt from them.
     trained_on: int
+    # How the files were matched to patients, and why any were not.
+    matched: list[str]
 
     def _lines(self) -> list[str]:
         return validation_lines(self.model_dump())

@@ -10,8 +10,9 @@ from pydantic import NonNegativeFloat, NonNegativeInt
 from erlens.api.arguments import Answers, FilePath, Names, as_answers, as_list, as_path, checked
 from erlens.api.cohorts import Cohort, stored_name
 from erlens.api.evaluations import Training, Validation
+from erlens.core.cohorts.slide_matching import match_lines
 from erlens.core.progress import Progress, silent
-from erlens.core.training.launching import absolute_path, make_request, plan_lines, run_request
+from erlens.core.training.launching import absolute_path, make_request, plan_run, run_request
 from erlens.core.training.runs import Preset, predictions
 from erlens.core.training.validation import validate_job
 from erlens.core.workspace import Workspace
@@ -65,7 +66,8 @@ def train(
 
     `inputs` is a folder of slides or HDF5 feature files. `target` is a column of the table `labels`
     or of a stored `cohort`. `settings` changes the recipe's, as in {"tiles": 100}. A `preset`
-    gets its own data. With `check`, nothing is trained and the plan's lines are returned.
+    gets its own data. With `check`, nothing is trained and the plan's lines are returned,
+    then one for each file with its patient.
     """
     workspace = Workspace()
     request = make_request(
@@ -82,7 +84,8 @@ def train(
         preset=preset,
     )
     if check:
-        return plan_lines(workspace, request, preset)
+        lines, matches = plan_run(workspace, request, preset)
+        return lines + match_lines(matches)
     done = run_request(workspace, request, preset, progress or silent, scheduler)
     result = Training(**done["outcomes"][0] | done)
     for outcome in (result, *result.outcomes):

@@ -5,24 +5,49 @@ from typing import Annotated
 
 import typer
 
-from erlens.commands.output import AsJson, emit, progress_on_stderr
+from erlens.commands.matches import CheckOnly, emit_matches
+from erlens.commands.output import AsJson, answers_of, emit, progress_on_stderr
 
 app = typer.Typer(help="Group slides into patients; write their scores and reports.")
 Out = Annotated[Path, typer.Option(help="The file to write.")]
 
 
 @app.command()
-def group(folder: Path, table: Path, as_json: AsJson = False) -> None:
+def group(
+    folder: Path,
+    table: Path,
+    answer: Annotated[list[str] | None, typer.Option(help="Settle what the table asks.")] = None,
+    check_only: CheckOnly = False,
+    as_json: AsJson = False,
+) -> None:
     """Give a folder's slides to the patients of a table, with their age and stage."""
-    from erlens.core.cases.grouping import group_job, grouping_from
+    from erlens.core.cases.grouping import group_job, grouping_from, read_grouping
+    from erlens.core.cases.worklist import worklist
+    from erlens.core.cohorts.slide_matching import match_lines, match_rows
     from erlens.core.cohorts.tables import read_bytes, read_table
     from erlens.core.slides.formats import find_slides
     from erlens.core.workspace import Workspace
 
-    slides = find_slides(folder.expanduser().resolve())
-    plan = grouping_from(read_table(table.name, read_bytes(table)), slides)
-    notes = group_job(Workspace(), plan.model_dump(), progress_on_stderr(table.name))
-    emit(as_json, plan.model_copy(update={"notes": notes}), notes)
+    workspace = Workspace()
+    entries = worklist(workspace, find_slides(folder.expanduser().resolve()))
+    read = read_grouping(read_table(table.name, read_bytes(table)), answers_of(answer))
+    plan, matches = grouping_from(read, entries)
+    if check_only:
+        emit_matches(as_json, matches)
+        return
+    notes = group_job(workspace, plan.model_dump(), progress_on_stderr(table.name))
+    result = plan.model_dump() | {"notes": notes, "matches": match_rows(matches)}
+    emit(as_json, result, match_lines(matches) + notes)
+
+
+@app.command()
+def matches(cohort: str, as_json: AsJson = False) -> None:
+    """List the analysed slides, each with the patient of a cohort who gets its scores."""
+    from erlens.core.cohorts.library import cohort_matches, open_cohort
+    from erlens.core.workspace import Workspace
+
+    workspace = Workspace()
+    emit_matches(as_json, cohort_matches(workspace, open_cohort(workspace, cohort)))
 
 
 @app.command()

@@ -6,7 +6,15 @@ from typing import Annotated, Literal
 
 import typer
 
-from erlens.commands.output import AsJson, Scheduler, answers_of, emit, pairs, progress_on_stderr
+from erlens.commands.matches import CheckOnly, emit_matches
+from erlens.commands.output import (
+    AsJson,
+    Scheduler,
+    answers_of,
+    emit,
+    pairs,
+    progress_on_stderr,
+)
 
 Inputs = Annotated[Path | None, typer.Option(help="A folder of slides or HDF5 feature files.")]
 Labels = Annotated[Path | None, typer.Option(help="A table with a row per patient or slide.")]
@@ -39,13 +47,11 @@ def train(
     ] = None,
     answer: Answers = None,
     scheduler: Scheduler = None,
-    check_only: Annotated[
-        bool, typer.Option("--check", help="Only say what would be done.")
-    ] = False,
+    check_only: CheckOnly = False,
     as_json: AsJson = False,
 ) -> None:
     """Train a model, and measure it on held-out patients."""
-    from erlens.core.training.launching import make_request, plan_lines, run_request
+    from erlens.core.training.launching import make_request, plan_run, run_request
     from erlens.core.training.summaries import result_lines
     from erlens.core.workspace import Workspace
 
@@ -63,9 +69,9 @@ def train(
         answers=answers_of(answer),
         preset=preset,
     )
-    plan = plan_lines(workspace, request, preset)
+    plan, matches = plan_run(workspace, request, preset)
     if check_only:
-        emit(as_json, {"check": plan}, plan)
+        emit_matches(as_json, matches, plan)
         return
     print("\n".join(plan), file=sys.stderr)
     result = run_request(workspace, request, preset, progress_on_stderr(name), scheduler)
@@ -88,15 +94,20 @@ def validate(
     mpp: Annotated[float, typer.Option(help="For slides that state no scale.")] = 0,
     answer: Answers = None,
     scheduler: Scheduler = None,
+    check_only: CheckOnly = False,
     as_json: AsJson = False,
 ) -> None:
     """Test a frozen image model on new patients."""
+    from erlens.core.training.dataset import load_dataset
     from erlens.core.training.launching import absolute_path
     from erlens.core.training.summaries import validation_lines
     from erlens.core.training.validation import validate_job
     from erlens.core.workspace import Workspace
 
     sources = (absolute_path(inputs), absolute_path(labels), cohort, answers_of(answer))
+    if check_only:
+        emit_matches(as_json, load_dataset(Workspace(), *sources).matches)
+        return
     result = validate_job(
         Workspace(),
         model,

@@ -79,7 +79,7 @@ def analyse_file(
     models = active_models(workspace, record.synthetic, options.models)
     analysis = stored_or_analysed(workspace, record, models, progress)
     scores = current_scores(workspace, record, models, analysis)
-    return Analysed(record, analysis, slide_result(record, scores))
+    return Analysed(record, analysis, slide_result(record, scores, analysis))
 
 
 def analyse_to_folder(

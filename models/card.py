@@ -1,6 +1,7 @@
 """Model cards: what a model needs in order to run, and what may be said of its output."""
 
 import re
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -189,8 +190,9 @@ class ModelCard(BaseModel, frozen=True):
     def source(self, digest: str) -> ScoreSource:
         return ScoreSource(model=self.name, digest=digest, task=self.task, evidence=self.evidence)
 
-    def learnt_from(self, patient_key: str) -> bool:
-        return self.trained_on is not None and self.trained_on.includes([patient_key])[0]
+    def learnt_from(self, marks: Iterable[str]) -> bool:
+        """`marks` are a patient's keys, and the fingerprints of their slides."""
+        return self.trained_on is not None and self.trained_on.includes_any(marks)
 
     @computed_field  # type: ignore[prop-decorator]
     @property

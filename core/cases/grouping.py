@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,24 +10,36 @@ from pydantic import BaseModel
 
 from erlens.core.cases.case import details_of
 from erlens.core.cases.details import details_path, merged, save_details
-from erlens.core.cohorts.columns import ColumnReader
-from erlens.core.cohorts.fields import match_columns
-from erlens.core.cohorts.slide_names import file_key, slide_column
+from erlens.core.cases.worklist import Entry
+from erlens.core.cohorts.joining import Choices, read_parts
+from erlens.core.cohorts.patients import PatientTable
+from erlens.core.cohorts.questions import Answers, Question, require_answers
+from erlens.core.cohorts.slide_matching import Match, match_slides, require_one_patient
+from erlens.core.cohorts.slide_rows import require_patient_column, table_rows
 from erlens.core.cohorts.tables import Table
-from erlens.core.cohorts.values import is_missing
-from erlens.core.patient_ids import owner_of, patient_key, patient_name
+from erlens.core.patient_ids import patient_key, spelling
 from erlens.core.progress import Progress
 from erlens.core.store.slides import SlideRecord, add_slide, all_records, changing_record
 from erlens.core.workspace import Workspace
 from erlens.models.errors import UserError
 
+_DETAILS = ("age", "stage")
+
 
 class Grouping(BaseModel):
     # By the slide's path.
     patients: dict[str, str]
-    # By patient key: age and stage.
+    # By patient: age and stage.
     details: dict[str, dict[str, int]] = {}
     notes: list[str] = []
+
+
+@dataclass(frozen=True)
+class GroupingTable:
+    whole: PatientTable
+    # Its patients with their age and stage alone.
+    details: PatientTable
+    questions: list[Question]
 
 
 def assign(workspace: Workspace, patients: Mapping[str, str]) -> None:
@@ -37,74 +50,86 @@ def assign(workspace: Workspace, patients: Mapping[str, str]) -> None:
     with workspace.lock():
         before: dict[str, list[SlideRecord]] = defaultdict(list)
         after: dict[str, str] = {}
+        names = {slide: " ".join(name.split()) for slide, name in patients.items()}
+        # An earlier release's case 055 is kept under 55, and must make way for a patient 55.
+        numbers = {patient_key(name) for name in names.values() if name.isdigit()}
         for record in all_records(workspace):
             before[record.case_key].append(record)
-            name = " ".join(patients.get(record.id, record.patient).split())
-            after[record.id] = record.model_copy(update={"patient": name}).case_key
+            if not record.keeps_zeros and patient_key(record.patient) in numbers:
+                names.setdefault(record.id, record.patient)
+            change = (
+                {"patient": names[record.id], "keeps_zeros": True} if record.id in names else {}
+            )
+            after[record.id] = record.model_copy(update=change).case_key
         sources: dict[str, list[str]] = defaultdict(list)
         for key, slides in before.items():
             targets = {after[slide.id] for slide in slides}
             if len(targets) == 1 or key in targets:
                 sources[key if key in targets else targets.pop()].append(key)
         moved = {target: keys for target, keys in sources.items() if keys != [target]}
-        names = {after[slide]: name for slide, name in patients.items()}
+        titles = {after[slide]: name for slide, name in names.items()}
         details = {
-            target: merged(names[target], [details_of(workspace, before[key]) for key in keys])
+            target: merged(titles[target], [details_of(workspace, before[key]) for key in keys])
             for target, keys in moved.items()
         }
         for target, kept in details.items():
             save_details(workspace, target, kept)
-        for slide, name in patients.items():
+        for slide, name in names.items():
             with changing_record(workspace, slide) as record:
                 if record.case_key != after[slide]:
                     record.age = record.stage = None
-                record.patient = " ".join(name.split())
-        for key in {key for keys in moved.values() for key in keys} - set(after.values()):
+                record.patient, record.keeps_zeros = name, True
+        for key in {key for keys in moved.values() for key in keys} - set(sources):
             details_path(workspace, key).unlink(missing_ok=True)
 
 
-def grouping_from(table: Table, slides: Sequence[Path]) -> Grouping:
-    """With no column of slides, a slide belongs to the patient that its name starts with."""
-    named = slide_column(table.cells)
-    fields = match_columns(column for column in table.cells if column != named)
-    if "patient" not in fields:
-        raise UserError(f"{table.name} has no patient column. Give one the heading 'patient'.")
-    cells = table.cells[~table.cells[fields["patient"]].map(is_missing)]
-    names = cells[fields["patient"]].map(patient_name)
-    keys = names.map(patient_key)
-    spelling = dict(zip(keys[::-1], names[::-1], strict=True))
-    listed: dict[str, str] = {}
-    for line, file in cells[named].items() if named else ():
-        if file and listed.setdefault(file_key(file), keys[line]) != keys[line]:
-            raise UserError(f"{table.name}, line {line}: {file} has two patients. Keep one.")
-    owners = {
-        str(path): listed.get(file_key(path.name)) if named else owner_of(path.stem, spelling)
-        for path in slides
+def read_grouping(table: Table, answers: Answers) -> GroupingTable:
+    """Read as a cohort's table is, but with no questions about columns that a case does not use."""
+    (whole,) = read_parts([table], Choices(answers=answers))
+    require_patient_column(whole)
+    used = {
+        field: whole.matched[field] for field in ("patient", *_DETAILS) if field in whole.matched
     }
-    grouping = Grouping(patients={path: spelling[key] for path, key in owners.items() if key})
+    narrow = replace(whole.reader.table, cells=whole.reader.table.cells[list(used.values())])
+    (details,) = read_parts([narrow], Choices({narrow.name: used}, answers))
+    asked = {q.about: q for q in whole.reader.questions if q.about == "patient"}
+    asked |= {q.about: q for q in details.reader.questions if q.about not in asked}
+    return GroupingTable(whole, details, list(asked.values()))
+
+
+def grouping_from(table: GroupingTable, entries: Sequence[Entry]) -> tuple[Grouping, list[Match]]:
+    """The table overrules earlier groupings, so a match says where it moves a slide."""
+    require_answers(table.questions)
+    name, rows = table.whole.reader.table.name, table_rows(table.whole)
+    matches = match_slides([entry.path for entry in entries], rows)
+    require_one_patient(matches, name)
+    grouping = Grouping(patients={str(m.slide): m.patient for m in matches if m.patient})
     if not grouping.patients:
+        example = "".join(f" {m.slide.name}: {m.reason}." for m in matches[:1])
         raise UserError(
-            f"No row of {table.name} matches a slide in this folder. List the files' names in a "
-            "column headed 'slide'."
+            f"No row of {name} matches a slide in this folder.{example} List the files' names in "
+            "a column headed 'slide'."
         )
-    if unlisted := len(slides) - len(grouping.patients):
+    if unlisted := len(matches) - len(grouping.patients):
         grouping.notes.append(f"Slides that are not in the table: {unlisted:,}.")
-    reader = ColumnReader(table, {})
-    for field in sorted(fields.keys() & {"age", "stage"}):
-        values = getattr(reader, field)(fields[field])[cells.index].dropna().astype(int)
-        for key, given in values.groupby(keys).unique().items():
-            if len(given) == 1:
-                grouping.details.setdefault(key, {})[field] = int(given[0])
-            else:
-                grouping.notes.append(f"The rows of {spelling[key]} differ in {field}: not used.")
-    grouping.notes += [f"Line {r.line}, '{r.value}': {r.reason}." for r in reader.remarks]
-    return grouping
+    known = table.details.patients.set_index("patient")
+    for field in known.columns.intersection(_DETAILS):
+        for patient, value in known[field].dropna().items():
+            grouping.details.setdefault(spelling(patient), {})[field] = int(value)
+    remarks = dict.fromkeys(table.details.reader.remarks)
+    grouping.notes += [f"Line {r.line}, '{r.value}': {r.reason}." for r in remarks]
+    return grouping, [
+        match.remarking(f"Until now it belonged to {entry.patient}")
+        if match.patient and spelling(entry.patient) not in ("", spelling(match.patient))
+        else match
+        for match, entry in zip(matches, entries, strict=True)
+    ]
 
 
 def group_job(workspace: Workspace, grouping: dict[str, Any], progress: Progress) -> list[str]:
     """Returns what the user should know. A table fills in details, and never overwrites them."""
     plan = Grouping(**grouping)
-    patients: dict[str, str] = {}
+    first: dict[str, tuple[str, str]] = {}
     for done, (path, patient) in enumerate(plan.patients.items()):
         progress(done / len(plan.patients), f"Slide {done + 1:,} of {len(plan.patients):,}")
         try:
@@ -112,13 +137,18 @@ def group_job(workspace: Workspace, grouping: dict[str, Any], progress: Progress
         except UserError as error:
             plan.notes.append(str(error))
             continue
-        if patient_key(patients.setdefault(record.id, patient)) != patient_key(patient):
-            raise UserError(f"{record.name} is a copy of another patient's slide. Remove one.")
+        other, theirs = first.setdefault(record.id, (record.name, patient))
+        if spelling(theirs) != spelling(patient):
+            raise UserError(
+                f"{other} of {theirs} and {record.name} of {patient} are copies of one file. "
+                "Remove the wrong one."
+            )
+    patients = {slide: patient for slide, (_, patient) in first.items()}
     assign(workspace, patients)
     with workspace.lock():
         for record in {r.case_key: r for r in all_records(workspace) if r.id in patients}.values():
             kept = details_of(workspace, [record])
-            given = plan.details.get(patient_key(record.patient), {})
+            given = plan.details.get(spelling(record.patient), {})
             plan.notes += [
                 f"{record.patient} keeps the saved {field}, which differs from the table's."
                 for field, value in given.items()

@@ -21,6 +21,8 @@ class Pooled:
     layer: Layer
     # Each scored slide's value and mm2 of tumour.
     slides: list[tuple[float, float]]
+    # Whether the model was trained on this patient.
+    learnt: bool
 
     @property
     def value(self) -> float:
@@ -46,12 +48,15 @@ class Pooled:
 def pooled_scores(entries: Sequence[Entry]) -> dict[str, Pooled]:
     """Over one case's slides of the primary tumour. A copied file counts once."""
     pooled: dict[str, Pooled] = {}
+    marks = [mark for entry in entries if entry.record for mark in entry.record.marks]
     for entry in {entry.record.id: entry for entry in entries if entry.record}.values():
         if entry.result and is_primary_tumour(entry.path.name):
             for key, value in entry.result.scores.items():
                 if value is not None:
                     if key not in pooled:
-                        pooled[key] = Pooled(entry.models[key], entry.layers[key], [])
+                        model = entry.models[key]
+                        learnt = model.card.learnt_from(marks)
+                        pooled[key] = Pooled(model, entry.layers[key], [], learnt)
                     pooled[key].slides.append((value, entry.result.tumour_mm2))
     return pooled
 

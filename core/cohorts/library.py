@@ -1,6 +1,7 @@
 """The cohorts that can be opened, each with the scores of its patients' analysed slides."""
 
 from collections import defaultdict
+from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
@@ -10,13 +11,23 @@ import pandas as pd
 from erlens.core.analysis.pooling import patient_score
 from erlens.core.cohorts.cohort import About, Cohort, stored_cohort, stored_names
 from erlens.core.cohorts.score_levels import with_current_levels
+from erlens.core.cohorts.slide_matching import Match, match_slides, of_primary_tumours
 from erlens.core.cohorts.values import DAYS_PER_MONTH
-from erlens.core.patient_ids import is_primary_tumour, patient_key
-from erlens.core.store.slides import SlideRecord, SlideScore, all_records, is_replaced
+from erlens.core.patient_ids import patient_marks
+from erlens.core.store.models import library
+from erlens.core.store.slides import SlideScore, all_records, is_replaced
 from erlens.core.workspace import Workspace
 from erlens.models.errors import UserError
 
 GBSG2 = "GBSG2"
+
+
+@dataclass(frozen=True)
+class CohortSlide:
+    match: Match
+    # Those that join the cohort, and those that do not because their model learnt from the patient.
+    scores: list[SlideScore]
+    learnt: list[SlideScore]
 
 
 def cohort_names(workspace: Workspace) -> list[str]:
@@ -25,7 +36,7 @@ def cohort_names(workspace: Workspace) -> list[str]:
 
 def open_cohort(workspace: Workspace, name: str) -> Cohort:
     if cohort := stored_cohort(workspace, name):
-        return with_current_levels(workspace, with_slide_scores(cohort, all_records(workspace)))
+        return with_current_levels(workspace, with_slide_scores(workspace, cohort))
     if name.upper() == GBSG2:
         return _gbsg2()
     raise UserError(
@@ -33,28 +44,57 @@ def open_cohort(workspace: Workspace, name: str) -> Cohort:
     )
 
 
-def with_slide_scores(cohort: Cohort, records: list[SlideRecord]) -> Cohort:
+def cohort_slides(workspace: Workspace, cohort: Cohort) -> list[CohortSlide]:
+    """Every slide that has a score, matched to the cohort's patients or not."""
+    scored = [
+        record
+        for record in all_records(workspace)
+        if record.scores and record.synthetic == cohort.about.synthetic and not is_replaced(record)
+    ]
+    if not scored:
+        return []
+    paths, grouped = [Path(r.path) for r in scored], [r.patient for r in scored]
+    matches = of_primary_tumours(match_slides(paths, cohort.patients, grouped))
+    cards = {model.digest: model.card for model in library(workspace).values()}
+    slides = []
+    for record, match in zip(scored, matches, strict=True):
+        slides.append(slide := CohortSlide(match, [], []))
+        marks = [*record.marks, *patient_marks(match.patient)]
+        for kept in record.scores if match.patient else ():
+            card = cards.get(kept.source.digest)
+            learnt = card.learnt_from(marks) if card else kept.learnt
+            (slide.learnt if learnt else slide.scores).append(kept)
+    return slides
+
+
+def cohort_matches(workspace: Workspace, cohort: Cohort) -> list[Match]:
+    """Each says which of its slide's scores are not used."""
+    return [
+        slide.match.remarking(
+            *(
+                f"Not used for {kept.source.model}, which learnt from this patient"
+                for kept in slide.learnt
+            )
+        )
+        for slide in cohort_slides(workspace, cohort)
+    ]
+
+
+def with_slide_scores(workspace: Workspace, cohort: Cohort) -> Cohort:
     """A column per model. A patient's slides are pooled by their area of tumour."""
     by_model: dict[str, dict[str, list[SlideScore]]] = defaultdict(lambda: defaultdict(list))
-    scored = [r for r in records if r.scores and r.synthetic == cohort.about.synthetic]
-    scored = [record for record in scored if not is_replaced(record)]
-    if not scored:
+    for slide in cohort_slides(workspace, cohort):
+        for kept in slide.scores:
+            by_model[kept.source.digest][slide.match.patient].append(kept)
+    if not by_model:
         return cohort
-    keys = cohort.patients["patient"].map(patient_key)
-    known = set(keys)
-    for record in scored:
-        owner = next((key for key in record.owners if key in known), None)
-        if owner and is_primary_tumour(record.stem):
-            for kept in record.scores:
-                if not kept.learnt:
-                    by_model[kept.source.digest][owner].append(kept)
     out_of_fold = {source.digest: column for column, source in cohort.about.scores.items()}
     columns, sources, titles = {}, {}, {}
     for digest, by_patient in by_model.items():
-        values = keys.map(
+        values = cohort.patients["patient"].map(
             {
-                key: patient_score([(s.value, s.tumour_mm2) for s in own])
-                for key, own in by_patient.items()
+                patient: patient_score([(s.value, s.tumour_mm2) for s in own])
+                for patient, own in by_patient.items()
             }
         )
         if digest in out_of_fold:

@@ -1,17 +1,18 @@
 """How a table names slides."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import PureWindowsPath
+from unicodedata import normalize
 
 import pandas as pd
 
-from erlens.core.cohorts.values import plain
-from erlens.core.patient_ids import patient_key
+from erlens.core.cohorts.values import is_missing, plain
 from erlens.core.slides.formats import SLIDE_SUFFIXES
 from erlens.core.store.feature_files import FEATURE_SUFFIXES
 
-_SLIDE_COLUMN = re.compile(r"(slide|file|image|wsi)([ _-]?(id|name|path))?")
+_SLIDE_COLUMN = re.compile(r"((slide|file|image|wsi|svs)[ _.-]?)+(id|name|path)?")
+_ENDINGS = (*SLIDE_SUFFIXES, *FEATURE_SUFFIXES)
 # Between one patient's slides in a cohort's cell. Windows allows it in no file's name.
 SEPARATOR = " | "
 
@@ -24,21 +25,41 @@ def slide_column(columns: Iterable[str]) -> str | None:
     return next(iter(slide_columns(columns)), None)
 
 
-def slide_owners(patients: pd.DataFrame) -> dict[str, str]:
-    """File key to patient key. A slide that is listed for two patients belongs to neither."""
-    listed: dict[str, set[str]] = {}
-    for column in slide_columns(patients):
-        for patient, cell in patients[["patient", column]].dropna().itertuples(index=False):
+def listing_columns(rows: pd.DataFrame) -> list[str]:
+    """Those that name slides, by their heading or by their values' endings.
+
+    A column whose few values most patients share, such as a block's letter, names none.
+    """
+    headed, found = slide_columns(rows), []
+    for column in rows.columns.drop("patient"):
+        if column not in headed and pd.api.types.is_numeric_dtype(rows[column]):
+            continue
+        values = rows[column].dropna().astype(str)
+        values = values[values != ""]
+        if column in headed or values[:20].map(has_slide_ending).astype(float).mean() > 0.5:
+            values = values[~values.map(is_missing).astype(bool)]
+            listed_for = rows.loc[values.index, "patient"].nunique()
+            found += [column] * (0 < listed_for <= 2 * values.nunique())
+    return found
+
+
+def listed_slides(rows: pd.DataFrame) -> Iterator[tuple[str, PureWindowsPath]]:
+    """Each patient with each of their files. Windows's paths take either kind of slash."""
+    for column in listing_columns(rows):
+        for patient, cell in rows[["patient", column]].dropna().itertuples(index=False):
             # Earlier releases stored numbered slides as numbers.
-            names = cell.split(SEPARATOR) if isinstance(cell, str) else [f"{cell:.15g}"]
-            for name in names:
-                listed.setdefault(file_key(name), set()).add(patient_key(patient))
-    return {key: owners.pop() for key, owners in listed.items() if len(owners) == 1}
+            for entry in cell.split(SEPARATOR) if isinstance(cell, str) else [f"{cell:.15g}"]:
+                several = re.split(r"\s*[,;\n]\s*", entry)
+                for name in several if all(map(has_slide_ending, several)) else [entry]:
+                    if not is_missing(name):
+                        yield patient, PureWindowsPath(name)
 
 
-def file_key(name: str) -> str:
-    """A table may list a file with or without its folder, its ending and its leading zeros."""
-    file = PureWindowsPath(name.casefold())
-    key = file.stem if file.suffix in (*SLIDE_SUFFIXES, *FEATURE_SUFFIXES) else file.name
-    key = key.removesuffix(".ome")
-    return (key.lstrip("0") or "0") if key.isdigit() else key
+def has_slide_ending(name: str) -> bool:
+    return name.casefold().endswith(_ENDINGS)
+
+
+def file_stem(name: str) -> str:
+    """A table may list a file with or without its ending. macOS spells accents its own way."""
+    folded = normalize("NFC", name).casefold()
+    return (folded.rpartition(".")[0] if has_slide_ending(folded) else folded).removesuffix(".ome")

@@ -82,7 +82,7 @@ def _slide(record: SlideRecord, entry: Entry, number: int, anonymous: bool) -> d
         remarks.append("Pink outlines are drawn tumour, and dark ones are excluded.")
     if record.supplied_mpp:
         remarks.append(f"The scale, {record.supplied_mpp:g} microns per pixel, was supplied.")
-    remarks += findings.cautions(record)
+    remarks += findings.cautions(record, (model.card for model in entry.models.values()))
     return {
         "name": f"Slide {number}" if anonymous else f"Slide {number}: {record.name}",
         "findings": findings.entry_lines(entry),

@@ -3,6 +3,8 @@
 Only a model with patient-level evidence gets a number or a call.
 """
 
+from collections.abc import Iterable
+
 from erlens.core.analysis.scores import Scores
 from erlens.core.cases.details import Details
 from erlens.core.cases.pooling import Pooled
@@ -15,6 +17,7 @@ from erlens.core.survival.risk import Risk
 from erlens.models.card import ModelCard
 
 NO_PATIENT_SCORE = "Map only: this model gives no score for a patient."
+LEARNT = "A model was trained on this patient, so its score here is flattering."
 
 
 def call_text(card: ModelCard, value: float | None) -> str | None:
@@ -65,10 +68,11 @@ def left_out_text(result: Scores) -> str | None:
     return f"Left out: {', '.join(parts)}." if parts else None
 
 
-def cautions(record: SlideRecord) -> list[str]:
+def cautions(record: SlideRecord, cards: Iterable[ModelCard]) -> list[str]:
+    """`cards` are those of the models shown. Asked each time, as a slide can be grouped later."""
     found = []
-    if any(kept.learnt for kept in record.scores):
-        found.append("A model was trained on this patient, so its score here is flattering.")
+    if any(card.task != "tumour" and card.learnt_from(record.marks) for card in cards):
+        found.append(LEARNT)
     if not is_primary_tumour(record.name):
         found.append("By its barcode this is not the primary tumour, so it is not pooled.")
     return found

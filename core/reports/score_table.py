@@ -36,6 +36,7 @@ def score_table(entries: Sequence[Entry]) -> pd.DataFrame:
                     f"{key}_call": card.call(case.value) if card.evidence == "patient" else None,
                     f"{key}_model": card.name,
                     f"{key}_evidence": card.evidence,
+                    f"{key}_learnt": case.learnt,
                 }
             rows.append(row)
     return pd.DataFrame(rows).round(4)

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from erlens.core.analysis.result import Analysis
 from erlens.core.analysis.scores import PHENOTYPES, Scores
+from erlens.core.reports.findings import cautions
 from erlens.core.reports.geojson import qupath_objects
 from erlens.core.reports.map_pictures import overview_png, panels
 from erlens.core.store.slides import SlideRecord, open_slide
@@ -18,19 +19,22 @@ class SlideResult(Scores):
     slide: str
     synthetic: bool
     mpp_supplied: bool
+    cautions: list[str] = []
     complete: bool = Field(default=True, exclude=True)
 
     @property
     def summary(self) -> str:
         outcome = self.reason or f"{self.tumour_mm2:.2f} mm2 of tumour."
-        return f"{self.slide}{' (synthetic)' * self.synthetic}: {self.status}. {outcome}"
+        heading = f"{self.slide}{' (synthetic)' * self.synthetic}: {self.status}."
+        return " ".join([heading, outcome, *self.cautions])
 
 
-def slide_result(record: SlideRecord, scores: Scores) -> SlideResult:
+def slide_result(record: SlideRecord, scores: Scores, analysis: Analysis) -> SlideResult:
     return SlideResult(
         slide=record.name,
         synthetic=record.synthetic,
         mpp_supplied=record.supplied_mpp is not None,
+        cautions=cautions(record, analysis.about.models.values()),
         **dict(scores),
     )
 

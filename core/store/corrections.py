@@ -82,6 +82,6 @@ def _add_scores(record: SlideRecord, path: Path, known: Scores | None = None) ->
                 source=about.source(layer),
                 value=value,
                 tumour_mm2=result.tumour_mm2,
-                learnt=any(map(about.models[layer].learnt_from, record.owners)),
+                learnt=about.models[layer].learnt_from(record.marks),
             )
     record.scores = list(scores.values())

@@ -14,7 +14,13 @@ from pydantic import BaseModel
 from erlens.core.access import readable, typed_path
 from erlens.core.analysis.regions import Corrections
 from erlens.core.analysis.scores import Scores
-from erlens.core.patient_ids import barcode_patient, patient_key, possible_owners
+from erlens.core.patient_ids import (
+    barcode_patient,
+    name_starts,
+    patient_key,
+    patient_marks,
+    spelling,
+)
 from erlens.core.slides.formats import find_slides, fingerprint, stamp
 from erlens.core.slides.slide import Slide
 from erlens.core.store.thumbnails import thumbnail_path
@@ -30,7 +36,8 @@ class SlideScore(BaseModel):
     source: ScoreSource
     value: float
     tumour_mm2: float
-    # Whether the model was trained on this patient, which makes the score flattering.
+    # Whether the model was trained on this patient, as known when it scored the slide. A slide can
+    # be grouped later, so this stands in only for a card that is no longer there to ask.
     learnt: bool = False
 
 
@@ -46,6 +53,8 @@ class SlideRecord(Corrections):
     stamp: tuple[int, int] | None = None
     # Given by hand or by a table; it takes the place of a barcode in the name.
     patient: str = ""
+    # False for a grouping of an earlier release, whose case is kept under 55 for patient 055.
+    keeps_zeros: bool = False
     # What the slide's case starts from, until it has details of its own.
     age: int | None = None
     stage: int | None = None
@@ -58,9 +67,10 @@ class SlideRecord(Corrections):
         return self.supplied_mpp or self.file_mpp
 
     @property
-    def owners(self) -> list[str]:
-        """The keys of the patients that it may belong to, likeliest first."""
-        return [patient_key(self.patient)] if self.patient else possible_owners(self.stem)
+    def marks(self) -> list[str]:
+        """What a model may know it by: its content, and each patient that it may belong to."""
+        names = [self.patient_name] if self.patient_name else name_starts(self.stem)
+        return [self.id, *(mark for name in names for mark in patient_marks(name))]
 
     @property
     def patient_name(self) -> str:
@@ -75,7 +85,8 @@ class SlideRecord(Corrections):
         """Practice slides never join a real patient's."""
         if not (name := self.patient_name):
             return self.own_key
-        return f"{'practice' if self.synthetic else 'patient'} {patient_key(name)}"
+        key = spelling(name) if self.keeps_zeros else patient_key(name)
+        return f"{'practice' if self.synthetic else 'patient'} {key}"
 
     @property
     def name(self) -> str:
@@ -161,6 +172,11 @@ def is_replaced(record: SlideRecord) -> bool:
         return version != record.stamp and _fingerprint(path, version) != record.id
     except (OSError, UserError):
         return False
+
+
+def content_id(path: Path) -> str:
+    """The file's fingerprint, read once while the file stays as it is."""
+    return _fingerprint(path, stamp(path))
 
 
 def recognise(workspace: Workspace, path: Path, version: tuple[int, int]) -> SlideRecord | None:

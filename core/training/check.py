@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from erlens.core.cohorts.slide_matching import Match, match_summary
 from erlens.core.patient_ids import source_site
 from erlens.core.store.feature_files import Origin
 from erlens.core.store.models import library
@@ -41,6 +42,10 @@ class Check:
     scheduler: str | None = None
 
     @property
+    def matches(self) -> list[Match]:
+        return self.data.matches if self.data else []
+
+    @property
     def from_feature_files(self) -> bool:
         return is_feature_file(self.inputs[0].name)
 
@@ -70,12 +75,14 @@ class Check:
     def lines(self) -> list[str]:
         patients = [item.patient for item in self.inputs]
         lines = [f"{len(self.inputs):,} files of {len(set(patients)):,} patients."]
-        lines += self.encoder_lines()
+        lines += match_summary(self.matches) + self.encoder_lines()
         if self.data is None:
+            lines.append("A file's patient is its TCGA barcode, or its name up to the first '_'.")
             return [*lines, f"Split: {self.folds(patients).description}.", self.cost()]
         without = len(self.data.patients) - len(set(patients))
+        unmatched = len(self.matches) - len(self.data.inputs)
         lines.append(
-            f"Not used: {len(self.data.unmatched):,} files with no patient, {without:,} "
+            f"Not used: {unmatched:,} files with no patient, {without:,} "
             "patients with no file or label."
         )
         for name, target in self.targets.items():

@@ -1,9 +1,10 @@
 """Slides or feature files, matched to labelled patients."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import numpy as np
 import pandas as pd
@@ -15,15 +16,24 @@ from erlens.core.cohorts.joining import Choices, join, read_parts
 from erlens.core.cohorts.library import open_cohort
 from erlens.core.cohorts.patients import OUTCOME_COLUMNS, PatientTable
 from erlens.core.cohorts.selection import is_numeric, levels
-from erlens.core.cohorts.slide_names import file_key, slide_column, slide_columns, slide_owners
+from erlens.core.cohorts.slide_matching import (
+    Match,
+    Why,
+    match_slides,
+    of_primary_tumours,
+    require_one_patient,
+)
+from erlens.core.cohorts.slide_names import listing_columns, slide_columns
+from erlens.core.cohorts.slide_rows import require_patient_column, table_rows
 from erlens.core.cohorts.tables import read_bytes, read_files
 from erlens.core.cohorts.values import is_missing, plain
 from erlens.core.cohorts.vocabulary import POSITIVE
-from erlens.core.patient_ids import is_primary_tumour, owner_of, patient_key, source_site
-from erlens.core.slides.formats import find_slides, fingerprint
+from erlens.core.patient_ids import patient_keys, patient_marks, source_site, spelling
+from erlens.core.slides.formats import find_slides, stamp
 from erlens.core.store.feature_files import FEATURE_SUFFIXES
+from erlens.core.store.slides import all_records, content_id
 from erlens.core.workspace import Workspace
-from erlens.models.card import Task
+from erlens.models.card import ModelCard, Task
 from erlens.models.errors import UserError
 from erlens.models.roster import Roster
 
@@ -60,7 +70,8 @@ class Dataset:
     # The cohort's rows by patient key, with "site" and "in_population".
     patients: pd.DataFrame
     inputs: list[Input]
-    unmatched: list[str]
+    # Of every file, used or not.
+    matches: list[Match]
     # The labels' own headings, to the fields that they became.
     renamed: Mapping[str, str]
 
@@ -73,9 +84,17 @@ class Dataset:
         marks: dict[str, list[str]] = {}
         for item in (item for item in self.inputs if item.name in wanted):
             source = item.source
-            content = fingerprint(source) if isinstance(source, Path) else source.md5 or source.url
+            content = content_id(source) if isinstance(source, Path) else source.md5 or source.url
             marks.setdefault(item.patient, [item.patient]).append(content)
         return marks
+
+    def known_to(self, card: ModelCard) -> set[str]:
+        """The patients that a model learnt from, by their identifier or by one of their files."""
+        marks = self.marks(item.name for item in self.inputs) if card.trained_on else {}
+        names = self.patients["patient"]
+        return {
+            key for key, own in marks.items() if card.learnt_from(own + patient_marks(names[key]))
+        }
 
     def target(self, name: str, task: Task | None = None, usual: Task | None = None) -> Target:
         """With no `task`, the column's name decides, and failing that the recipe's `usual`."""
@@ -117,13 +136,15 @@ def load_dataset(
         raise UserError(
             "The labels are either a table or a cohort. Give one.", "--labels or --cohort"
         )
-    known, renamed = (
-        labels_cohort(Path(labels), read_labels(Path(labels), answers or {}))
-        if labels
-        else (open_cohort(workspace, cohort or ""), {})
-    )
-    owners = slide_owners(known.patients)
-    patients = known.patients.set_index(known.patients["patient"].map(patient_key).rename(None))
+    if labels:
+        parts = read_labels(Path(labels), answers or {})
+        known, renamed = labels_cohort(Path(labels), parts)
+        # Every row, so that one which is left out cannot hide a slide's second patient.
+        rows = table_rows(parts[0])
+    else:
+        known, renamed = open_cohort(workspace, cohort or ""), {}
+        rows = known.patients
+    patients = known.patients.set_axis(patient_keys(known.patients["patient"]))
     named = next((c for c in patients if _SITE_COLUMN.fullmatch(plain(c))), None)
     sites = patients[named].astype(object) if named else patients["patient"].map(source_site)
     er = patients.get("er", pd.Series(np.nan, patients.index))
@@ -136,25 +157,54 @@ def load_dataset(
     )
     if not sources:
         raise UserError("There are no slides or feature files to read. Name their folder.")
-    matched, unmatched = [], []
-    for source in sources:
-        stem = Path(source.name).stem
-        patient = owners.get(file_key(source.name)) or owner_of(stem, patients.index)
-        if patient and patient in patients.index and is_primary_tumour(stem):
-            matched.append(Input(source, patient))
-        else:
-            unmatched.append(source.name)
+    matches = _match_inputs(workspace, sources, rows)
+    require_one_patient(matches, Path(labels).name if labels else f"'{known.about.name}'")
+    keys = dict(zip(patients["patient"].map(spelling), patients.index, strict=True))
+    matches = [
+        m.refused(Why.LEFT_OUT, m.patient) if m.patient and spelling(m.patient) not in keys else m
+        for m in matches
+    ]
+    matched = [
+        Input(source, keys[spelling(match.patient)])
+        for source, match in zip(sources, matches, strict=True)
+        if match.patient
+    ]
     if not matched:
         remedy = (
-            f"correct the labels' '{listed}' column, which gives none of them a patient"
-            if (listed := slide_column(known.patients))
+            f"correct the labels' '{listing[0]}' column"
+            if (listing := listing_columns(rows))
             else "add a 'slide' column to the labels"
         )
         raise UserError(
-            f"No file (such as {unmatched[0]}) matches a patient (such as "
-            f"{patients['patient'].iloc[0]}). Start each file's name with its patient, or {remedy}."
+            f"No file matches a patient (such as {patients['patient'].iloc[0]}). "
+            f"{matches[0].slide.name}: {matches[0].reason}. Rename the files, or {remedy}."
         )
-    return Dataset(known, patients, matched, unmatched, renamed)
+    return Dataset(known, patients, matched, matches, renamed)
+
+
+def _match_inputs(
+    workspace: Workspace, sources: Sequence[Path | RemoteFile], rows: pd.DataFrame
+) -> list[Match]:
+    """Refuses copies under two patients, which could stand on both sides of a split."""
+    grouped = [record for record in all_records(workspace) if record.patient]
+    sizes = {source: stamp(source)[0] for source in sources if isinstance(source, Path)}
+    # Only a file that could be another file, or a grouped slide, is worth reading.
+    counts = Counter([*sizes.values(), *(record.stamp[0] for record in grouped if record.stamp)])
+    contents: dict[PurePath, str] = {
+        path: content_id(path) for path, size in sizes.items() if size and counts[size] > 1
+    }
+    paths = [source if isinstance(source, Path) else PurePath(source.name) for source in sources]
+    names = {record.id: record.patient for record in grouped}
+    given = [names.get(contents.get(path, ""), "") for path in paths]
+    matches = of_primary_tumours(match_slides(paths, rows, given))
+    first: dict[str, Match] = {}
+    for match in (match for match in matches if match.patient and match.slide in contents):
+        if (other := first.setdefault(contents[match.slide], match)).patient != match.patient:
+            raise UserError(
+                f"{other.slide.name} of {other.patient} and {match.slide.name} of "
+                f"{match.patient} are copies of one file. Remove the wrong one."
+            )
+    return matches
 
 
 def is_feature_file(name: str) -> bool:
@@ -174,25 +224,22 @@ def read_labels(path: Path, answers: Mapping[str, Sequence[str]]) -> list[Patien
     """With the questions that reading it raises."""
     tables = read_files([(path.name, read_bytes(path), "")])
     parts = read_parts(tables, Choices(answers=answers))
-    if "patient" in parts[0].matched:
-        return parts
-    if (slide := slide_column(tables[0].cells)) is None:
-        raise UserError(f"{path.name} has no patient column. Give one the heading 'patient'.")
-    return read_parts(tables, Choices({tables[0].name: {"patient": slide}}, answers))
+    require_patient_column(parts[0])
+    return parts
 
 
 def labels_cohort(path: Path, parts: Sequence[PatientTable]) -> tuple[Cohort, dict[str, str]]:
     """Also the table's own headings, to the fields that they became."""
     part, cohort = parts[0], join(path.stem, parts)
     cells = part.reader.table.cells
-    keys = cells[part.matched["patient"]].map(patient_key)
+    keys = table_rows(part)["patient"].map(spelling)
     # A patient has one label. Where their rows differ in a column, it is unknown.
     own = cells.columns.intersection(cohort.patients.columns).difference(
         [*part.matched.values(), *slide_columns(cells)]
     )
     differing = cells[own].map(plain).mask(lambda c: c.map(is_missing)).groupby(keys).nunique() > 1
     cohort.patients[own] = cohort.patients[own].mask(
-        differing.loc[cohort.patients["patient"].map(patient_key)].to_numpy(bool)
+        differing.loc[cohort.patients["patient"].map(spelling)].to_numpy(bool)
     )
     renamed = {
         plain(column): field for field, column in part.matched.items() if field in cohort.patients

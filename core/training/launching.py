@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from erlens.core.cohorts.slide_matching import Match
 from erlens.core.progress import Progress
 from erlens.core.training.check import check
 from erlens.core.training.presets import preset_job, preset_lines
@@ -37,10 +38,14 @@ def make_request(
     return request
 
 
-def plan_lines(workspace: Workspace, request: Request, preset: Preset | None) -> list[str]:
+def plan_run(
+    workspace: Workspace, request: Request, preset: Preset | None
+) -> tuple[list[str], list[Match]]:
+    """What would be done, and each file's patient."""
     if preset:
-        return preset_lines(preset, request.changes.get("encoder"))
-    return check(workspace, request).lines()
+        return preset_lines(preset, request.changes.get("encoder")), []
+    checked = check(workspace, request)
+    return checked.lines(), checked.matches
 
 
 def run_request(

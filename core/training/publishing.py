@@ -7,7 +7,7 @@ import pandas as pd
 from erlens.core.cohorts.cohort import Cohort, save_cohort, stored_cohort
 from erlens.core.cohorts.selection import Filter, Sample
 from erlens.core.cohorts.vocabulary import LUMINAL
-from erlens.core.patient_ids import patient_key
+from erlens.core.patient_ids import patient_keys
 from erlens.core.reports.wording import p_phrase, with_limits
 from erlens.core.survival.regression import regress
 from erlens.core.survival.risk_fitting import RELAPSE_ENDPOINTS, fit_risk_model
@@ -117,11 +117,13 @@ def _card(checked: Check, learnt: Learnt, evaluation: Evaluation, **fields: obje
     method = (
         f"Recipe {checked.request.recipe}, {learnt.method}. Tested by {learnt.folds.description}."
     )
+    patients = set(learnt.patients)
+    files = [item.name for item in checked.inputs if item.patient in patients]
     shared = {
         "encoder": learnt.encoder.spec,
         "pooling": learnt.pooling,
         "calibration": learnt.calibration,
-        "trained_on": Roster.of(learnt.patients),
+        "trained_on": roster_of(checked.data.marks(files)) if checked.data else Roster.of(patients),
         "licence": f"Encoder licence: {learnt.encoder.spec.licence}.",
         "performance": evaluation.measurements,
         "limits": [method, *checked.encoder_lines(learnt.encoder.reads_slides)],
@@ -140,7 +142,7 @@ def _with_scores(cohort: Cohort, origin: ScoreSource, held_out: pd.Series) -> Co
         "scores": about.scores | {name: origin},
         "titles": about.titles | {name: origin.title},
     }
-    column = cohort.patients["patient"].map(patient_key).map(held_out)
+    column = held_out.reindex(patient_keys(cohort.patients["patient"])).to_numpy()
     return Cohort(about.model_copy(update=update), cohort.patients.assign(**{name: column}))
 
 

@@ -18,6 +18,7 @@ def validation_lines(result: Mapping[str, Any]) -> list[str]:
         f"This test of {heading}",
         f"  {VERDICT_MEANINGS[result['verdict']]}",
         *figures,
+        *result["matched"],
         *_skipped_lines(result["skipped"]),
         result["pooling"],
         f"The model's evidence level, from all of its tests: {result['evidence']}",

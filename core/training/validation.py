@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from erlens.core.cohorts.slide_matching import match_summary
 from erlens.core.cohorts.values import plain
 from erlens.core.progress import Progress
 from erlens.core.store.models import find_model
@@ -44,7 +45,8 @@ def validate_job(
         raise UserError("A tumour model has no patient-level score to test. Choose another model.")
     truth = data.target(target, card.task)
     labelled = [item for item in data.inputs if item.patient in truth.value.index]
-    fresh = [item for item in labelled if not card.learnt_from(item.patient)]
+    known = data.known_to(card)
+    fresh = [item for item in labelled if item.patient not in known]
     seen = len({item.patient for item in labelled} - {item.patient for item in fresh})
     refusal = f"'{name}' was trained on {seen} of these patients, who cannot test it."
     if seen and not fresh:
@@ -79,6 +81,7 @@ def validate_job(
         "synthetic": bags[0].synthetic,
         "skipped": skipped,
         "trained_on": seen,
+        "matched": match_summary(data.matches),
     }
     return (
         evaluation.model_dump(mode="json")

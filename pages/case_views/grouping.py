@@ -5,14 +5,17 @@ from collections.abc import Sequence
 import streamlit as st
 
 from erlens.core import jobs
-from erlens.core.cases.grouping import assign, group_job, grouping_from
+from erlens.core.cases.grouping import assign, group_job, grouping_from, read_grouping
 from erlens.core.cases.worklist import Entry
+from erlens.core.cohorts.questions import unanswered
 from erlens.core.cohorts.tables import read_table
 from erlens.core.store.slides import add_slide
 from erlens.core.workspace import Workspace
 from erlens.pages.widgets import job_panel
+from erlens.pages.widgets.matches import matches_title, show_matches
 from erlens.pages.widgets.presenting import presenting
-from erlens.pages.widgets.text import explained
+from erlens.pages.widgets.questions import ask_questions
+from erlens.pages.widgets.text import explained, show_notes
 
 _KEY = "grouping"
 
@@ -37,12 +40,27 @@ def ask(workspace: Workspace, entries: Sequence[Entry]) -> None:
         if st.form_submit_button("Group these", type="primary") and chosen:
             assign(workspace, {add_slide(workspace, paths[name]).id: patient for name in chosen})
             st.rerun()
-    with by_table, st.form("by table", border=False), explained():
-        file = st.file_uploader("CSV or Excel, with columns slide and patient; age and stage too")
-        if st.form_submit_button("Group by this table", type="primary") and file:
-            plan = grouping_from(read_table(file.name, file.getvalue()), list(paths.values()))
-            jobs.submit(workspace, _KEY, group_job, grouping=plan.model_dump())
-            st.rerun()
+    with by_table, explained():
+        _by_table(workspace, entries)
+
+
+def _by_table(workspace: Workspace, entries: Sequence[Entry]) -> None:
+    file = st.file_uploader("CSV or Excel, with columns slide and patient; age and stage too")
+    if file is None:
+        return
+    answers = st.session_state.setdefault(f"{_KEY} answers {file.file_id}", {})
+    table = read_grouping(read_table(file.name, file.getvalue()), answers)
+    ask_questions(table.questions, answers, f"{_KEY} {file.file_id}")
+    if unanswered(table.questions):
+        return
+    plan, matches = grouping_from(table, entries)
+    st.markdown(f"**{matches_title(matches)}**")
+    if moved := sum(bool(match.remarks) for match in matches):
+        show_notes([f"Slides that will leave another patient's case: {moved:,}."])
+    show_matches(matches, "grouping")
+    if st.button("Group by this table", type="primary"):
+        jobs.submit(workspace, _KEY, group_job, grouping=plan.model_dump())
+        st.rerun()
 
 
 def show_outcome(workspace: Workspace) -> None:

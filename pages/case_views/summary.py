@@ -55,6 +55,8 @@ def _show_score(pooled: Pooled) -> None:
     else:
         st.write(findings.NO_PATIENT_SCORE)
         st.caption(literal(card.summary))
+    if pooled.learnt:
+        st.warning(findings.LEARNT)
 
 
 def show_brief_risk(workspace: Workspace, case: Case, entries: Sequence[Entry]) -> None:

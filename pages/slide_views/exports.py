@@ -16,7 +16,8 @@ def show_exports(record: SlideRecord, analysis: Analysis, result: Scores) -> Non
     name = {"slide": shown("Slide", record.name)}
 
     def scores() -> str:
-        return slide_result(record, result).model_copy(update=name).model_dump_json(indent=2)
+        whole = slide_result(record, result, analysis)
+        return whole.model_copy(update=name).model_dump_json(indent=2)
 
     files: dict[str, tuple[str, Callable[[], str | bytes]]] = {
         "Overview picture": ("overview.png", lambda: slide_overview(record, analysis)),

@@ -38,7 +38,8 @@ def show_findings(
         st.info(f"**No score.** {result.reason}")
     if record.edits:
         st.caption(f":material/edit: Edited: {', '.join(record.edits)}.")
-    for remark in filter(None, (findings.left_out_text(result), *findings.cautions(record))):
+    cautions = findings.cautions(record, about.models.values())
+    for remark in filter(None, (findings.left_out_text(result), *cautions)):
         st.caption(remark)
     layers = about.layers
     _show_model(layers["tumour"], None, None)

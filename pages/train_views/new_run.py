@@ -14,6 +14,7 @@ from erlens.models.card import TASK_TITLES, TASKS, model_name
 from erlens.models.catalogue import CATALOGUE
 from erlens.pages.train_views.labels import ask_labels
 from erlens.pages.train_views.results import start
+from erlens.pages.widgets.matches import offer_matches
 from erlens.pages.widgets.text import guarded, literal
 
 
@@ -46,7 +47,9 @@ def show(workspace: Workspace) -> None:
         changes=changes,
         **learning,
     )
-    st.markdown("\n".join(f"- {literal(line)}" for line in check(workspace, request).lines()))
+    checked = check(workspace, request)
+    st.markdown("\n".join(f"- {literal(line)}" for line in checked.lines()))
+    offer_matches(checked.matches, "training-slides")
 
     def begin() -> None:
         start(workspace, request)

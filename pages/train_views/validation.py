@@ -9,8 +9,9 @@ import streamlit as st
 
 from erlens.core import jobs
 from erlens.core.access import typed_path
+from erlens.core.cohorts.slide_matching import Match
 from erlens.core.store.models import library
-from erlens.core.training.dataset import find_inputs
+from erlens.core.training.dataset import find_inputs, load_dataset
 from erlens.core.training.outcome import Evaluation
 from erlens.core.training.recipes import Settings
 from erlens.core.training.validation import validate_job
@@ -21,8 +22,9 @@ from erlens.pages.train_views.labels import Labels, ask_labels
 from erlens.pages.train_views.results import show_evaluation
 from erlens.pages.widgets import job_panel
 from erlens.pages.widgets.choices import steady_selectbox
+from erlens.pages.widgets.matches import offer_matches
 from erlens.pages.widgets.model_card import evidence_text
-from erlens.pages.widgets.text import literal, show_notes, synthetic_badge
+from erlens.pages.widgets.text import explained, literal, show_notes, synthetic_badge
 
 # A job's key is validate/MODEL/choices/DIGEST.
 _JOBS, _CHOICES = "validate/", "/choices/"
@@ -43,11 +45,15 @@ def show(workspace: Workspace) -> None:
         key=f"validate target {labels.scope}",
         persist_state="session",
     )
-    asked = {"name": name, "target": target, **_options()}
+    asked: dict[str, Any] = {"name": name, "target": target, **_options()}
     key = None
     if labels and target:
         asked |= labels.arguments | {"inputs": str(typed_path(typed)) if typed.strip() else None}
-        key = _job_key(models[name], labels, asked)
+        with explained():
+            sources = (asked.get(each) for each in ("inputs", "labels", "cohort", "answers"))
+            matches = load_dataset(workspace, *sources).matches
+            offer_matches(matches, "validation-slides")
+            key = _job_key(models[name], labels, asked, matches)
     if st.button("Validate", type="primary", disabled=key is None) and key:
         # Each result holds its patients' scores, and the card keeps what matters of it.
         for earlier in jobs.find_all(workspace, f"{_JOBS}{name}/"):
@@ -77,14 +83,15 @@ def _options() -> dict[str, Any]:
     return settings | {"skip_trained": skip}
 
 
-def _job_key(model: Model, labels: Labels, asked: dict[str, Any]) -> str:
+def _job_key(model: Model, labels: Labels, asked: dict[str, Any], matches: list[Match]) -> str:
     """Of all that the result depends on, as a cohort or a folder can change under its name."""
     files = find_inputs(Path(asked["inputs"])) if asked["inputs"] else []
     stamps = [(file.name, file.stat().st_mtime_ns) for file in files]
     # Image scores join a cohort as slides are analysed, and are no part of the test.
     scores = [column for column in labels.cohort.about.scores if column != asked["target"]]
     rows = pd.util.hash_pandas_object(labels.cohort.patients.drop(columns=scores)).sum()
-    digest = hashlib.sha256(repr((model.digest, asked, stamps, rows)).encode()).hexdigest()
+    owners = [match.patient for match in matches]
+    digest = hashlib.sha256(repr((model.digest, asked, stamps, rows, owners)).encode()).hexdigest()
     return f"{_JOBS}{model.card.name}{_CHOICES}{digest}"
 
 
