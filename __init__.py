@@ -19,6 +19,7 @@ if typing.TYPE_CHECKING:
     from erlens.api.patient_risk import risk as risk
     from erlens.api.slides import analyse as analyse
     from erlens.api.slides import embed as embed
+    from erlens.api.training import match_slides as match_slides
     from erlens.api.training import train as train
     from erlens.api.training import validate as validate
 else:
@@ -31,6 +32,7 @@ else:
         "embed": "slides",
         "encoders": "encoders",
         "import_cohort": "cohorts",
+        "match_slides": "training",
         "risk": "patient_risk",
         "signatures": "molecular",
         "train": "training",

@@ -10,8 +10,9 @@ from pydantic import NonNegativeFloat, NonNegativeInt
 from erlens.api.arguments import Answers, FilePath, Names, as_answers, as_list, as_path, checked
 from erlens.api.cohorts import Cohort, stored_name
 from erlens.api.evaluations import Training, Validation
-from erlens.core.cohorts.slide_matching import match_lines
+from erlens.core.cohorts.slide_matching import match_rows
 from erlens.core.progress import Progress, silent
+from erlens.core.training.dataset import load_dataset
 from erlens.core.training.launching import absolute_path, make_request, plan_run, run_request
 from erlens.core.training.runs import Preset, predictions
 from erlens.core.training.validation import validate_job
@@ -66,8 +67,7 @@ def train(
 
     `inputs` is a folder of slides or HDF5 feature files. `target` is a column of the table `labels`
     or of a stored `cohort`. `settings` changes the recipe's, as in {"tiles": 100}. A `preset`
-    gets its own data. With `check`, nothing is trained and the plan's lines are returned,
-    then one for each file with its patient.
+    gets its own data. With `check`, nothing is trained and the plan's lines are returned.
     """
     workspace = Workspace()
     request = make_request(
@@ -84,13 +84,31 @@ def train(
         preset=preset,
     )
     if check:
-        lines, matches = plan_run(workspace, request, preset)
-        return lines + match_lines(matches)
+        return plan_run(workspace, request, preset)[0]
     done = run_request(workspace, request, preset, progress or silent, scheduler)
     result = Training(**done["outcomes"][0] | done)
     for outcome in (result, *result.outcomes):
         outcome._patients = predictions(workspace, request.name, outcome.model)
     return result
+
+
+@checked
+def match_slides(
+    inputs: FilePath | None = None,
+    *,
+    labels: FilePath | None = None,
+    cohort: str | Cohort | None = None,
+    answers: Answers | None = None,
+) -> pd.DataFrame:
+    """A row for each file of `inputs`: the patient that `train` and `validate` give it, and why."""
+    data = load_dataset(
+        Workspace(),
+        absolute_path(inputs and as_path(inputs)),
+        absolute_path(labels and as_path(labels)),
+        stored_name(cohort),
+        as_answers(answers),
+    )
+    return pd.DataFrame(match_rows(data.matches))
 
 
 @checked

@@ -5,6 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 TCGA_BARCODE = re.compile(r"(TCGA[-._]\w{2}[-._]\w{4})(?:[-._](\d{2}))?", re.IGNORECASE)
+_YEAR = r"(19|20)\d\d"
+_MAGNIFICATION = re.compile(r"(?<![a-z\d])\d{1,3}x\b")
 # What a scanner or an archive adds to a name, with all that follows: a date, or a UUID.
 _STAMP = re.compile(
     r"[-_ .]+((19|20)\d\d[-_.]?[01]\d[-_.]?[0-3]\d(?!\d{1,3}\b)|[\da-f]{8}-[\da-f]{4}-).*"
@@ -87,19 +89,16 @@ def name_starts(stem: str, cut: bool = False) -> list[str]:
 
 def _goes_on(start: str, rest: str) -> bool:
     """Whether `rest` continues an identifier, rather than telling a patient's slides apart."""
-    rest = re.sub(r"(?<![a-z\d])\d{1,3}x\b", "x", _STAMP.sub("", rest))
-    if re.match(r"[-.]\d{3}", rest):
-        return True
+    rest = _MAGNIFICATION.sub("x", _STAMP.sub("", rest))
     digits = "".join(re.findall(r"\d", start))
-    if len(digits) >= 3 + start.isdigit() and not re.fullmatch(r"(19|20)\d\d", digits):
-        return False
-    # So short a start may be a year, a day or a site. Then only a slide's small count may follow.
-    if re.search(r"\d{3}", rest):
-        return True
-    if not (digits and re.match(r"[-_ .]+\d", rest)):
-        return False
+    if len(digits) >= 3 + start.isdigit() and not re.fullmatch(_YEAR, digits):
+        # P001 and 1001 stand alone, except as the first part of a number such as 1001-0457.
+        return bool(re.match(r"[-.]\d{3}", rest))
+    # So short a start may be a year, a day or a site. No number may follow but a slide's count.
     count = r"[_ ]+0?\d" if start.isdigit() else r"(-0?\d|[-_ ]*[_ ]\d\d?)"
-    return not re.match(rf"{count}(?![-_ .]*\d)", rest)
+    next_number = digits and re.match(r"[-_ .]+\d", rest)
+    is_count = re.match(rf"{count}(?![-_ .]*\d)", rest)
+    return bool(re.search(r"\d{3}", rest) or (next_number and not is_count))
 
 
 def is_primary_tumour(text: str) -> bool:

@@ -50,7 +50,7 @@ with st.container(horizontal=True, wrap=False):
             st.info("This file does not state a believable scale. Give it to start the analysis.")
             ask_for_scale(workspace, record)
         elif analysis and entry.result and entry.result.complete:
-            show_findings(workspace, record, entry.result, analysis.about, spreads)
+            show_findings(workspace, record, case, entry.result, analysis.about, spreads)
             follow_batch(workspace, entries)
         elif (job := job_panel.follow(workspace, job_key(record.path))) and job.state == "done":
             st.rerun()

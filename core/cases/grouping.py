@@ -14,7 +14,12 @@ from erlens.core.cases.worklist import Entry
 from erlens.core.cohorts.joining import Choices, read_parts
 from erlens.core.cohorts.patients import PatientTable
 from erlens.core.cohorts.questions import Answers, Question, require_answers
-from erlens.core.cohorts.slide_matching import Match, match_slides, require_one_patient
+from erlens.core.cohorts.slide_matching import (
+    Match,
+    match_slides,
+    require_no_copies,
+    require_one_patient,
+)
 from erlens.core.cohorts.slide_rows import require_patient_column, table_rows
 from erlens.core.cohorts.tables import Table
 from erlens.core.patient_ids import patient_key, spelling
@@ -129,7 +134,7 @@ def grouping_from(table: GroupingTable, entries: Sequence[Entry]) -> tuple[Group
 def group_job(workspace: Workspace, grouping: dict[str, Any], progress: Progress) -> list[str]:
     """Returns what the user should know. A table fills in details, and never overwrites them."""
     plan = Grouping(**grouping)
-    first: dict[str, tuple[str, str]] = {}
+    files = []
     for done, (path, patient) in enumerate(plan.patients.items()):
         progress(done / len(plan.patients), f"Slide {done + 1:,} of {len(plan.patients):,}")
         try:
@@ -137,13 +142,9 @@ def group_job(workspace: Workspace, grouping: dict[str, Any], progress: Progress
         except UserError as error:
             plan.notes.append(str(error))
             continue
-        other, theirs = first.setdefault(record.id, (record.name, patient))
-        if spelling(theirs) != spelling(patient):
-            raise UserError(
-                f"{other} of {theirs} and {record.name} of {patient} are copies of one file. "
-                "Remove the wrong one."
-            )
-    patients = {slide: patient for slide, (_, patient) in first.items()}
+        files.append((record.id, record.name, patient))
+    require_no_copies(files)
+    patients = {slide: patient for slide, _, patient in files}
     assign(workspace, patients)
     with workspace.lock():
         for record in {r.case_key: r for r in all_records(workspace) if r.id in patients}.values():

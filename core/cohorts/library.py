@@ -13,7 +13,7 @@ from erlens.core.cohorts.cohort import About, Cohort, stored_cohort, stored_name
 from erlens.core.cohorts.score_levels import with_current_levels
 from erlens.core.cohorts.slide_matching import Match, match_slides, of_primary_tumours
 from erlens.core.cohorts.values import DAYS_PER_MONTH
-from erlens.core.patient_ids import patient_marks
+from erlens.core.patient_ids import patient_keys, patient_marks
 from erlens.core.store.models import library
 from erlens.core.store.slides import SlideScore, all_records, is_replaced
 from erlens.core.workspace import Workspace
@@ -56,13 +56,17 @@ def cohort_slides(workspace: Workspace, cohort: Cohort) -> list[CohortSlide]:
     paths, grouped = [Path(r.path) for r in scored], [r.patient for r in scored]
     matches = of_primary_tumours(match_slides(paths, cohort.patients, grouped))
     cards = {model.digest: model.card for model in library(workspace).values()}
+    # A patient is known by all of their slides, but not by a file's name that is another patient's.
+    names = set(patient_keys(cohort.patients["patient"]))
+    marks = {match.patient: patient_marks(match.patient) for match in matches}
+    for record, match in zip(scored, matches, strict=True):
+        marks[match.patient] += [mark for mark in record.marks if mark not in names]
     slides = []
     for record, match in zip(scored, matches, strict=True):
         slides.append(slide := CohortSlide(match, [], []))
-        marks = [*record.marks, *patient_marks(match.patient)]
         for kept in record.scores if match.patient else ():
             card = cards.get(kept.source.digest)
-            learnt = card.learnt_from(marks) if card else kept.learnt
+            learnt = card.learnt_from(marks[match.patient]) if card else kept.learnt
             (slide.learnt if learnt else slide.scores).append(kept)
     return slides
 

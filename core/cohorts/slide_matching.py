@@ -1,7 +1,7 @@
 """Which patient each slide belongs to, and why. One rule serves cases, cohorts and training."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 from pathlib import PurePath, PureWindowsPath
@@ -33,7 +33,7 @@ class Why(Enum):
     TWICE = "The table lists it for {}"
     CONTRADICTED = "The table lists it for {}, but it is grouped under {}"
     STRANGER = "It is grouped under {}, who is not in the table"
-    NAMESAKE = "A different slide has the same name"
+    NAMESAKE = "Two different slides have this name: group the right one under {}"
     NOT_PRIMARY = "By its barcode it is not the primary tumour"
     LEFT_OUT = "The rows of {} were left out of the table"
 
@@ -71,14 +71,16 @@ def match_slides(
     table = _Table(rows, slides, given)
     matches = [table.match(slide, name) for slide, name in zip(slides, given, strict=True)]
     # Every study has a 7.svs, so only a barcode or a grouping tells that two of them are alike.
-    unsure = [
-        (m.slide.name.casefold(), m.patient) if m.patient and not name else None
-        for m, name in zip(matches, given, strict=True)
-    ]
-    counts = Counter(key for key in unsure if key and not barcode_patient(key[0]))
+    counts = Counter(
+        (m.slide.name, m.patient)
+        for m in matches
+        if m.patient and not barcode_patient(m.slide.name)
+    )
     return [
-        match.refused(Why.NAMESAKE) if key and counts[key] > 1 else match
-        for match, key in zip(matches, unsure, strict=True)
+        m.refused(Why.NAMESAKE, m.patient)
+        if m.why is not Why.GROUPED and counts[m.slide.name, m.patient] > 1
+        else m
+        for m in matches
     ]
 
 
@@ -96,6 +98,18 @@ def require_one_patient(matches: Sequence[Match], table: str) -> None:
             f"{table} lists {twice[0].slide.name} for {twice[0].named[0]}{more}. "
             "A slide has one patient: correct the table."
         )
+
+
+def require_no_copies(files: Iterable[tuple[str, str, str]]) -> None:
+    """Each is a file's fingerprint, its name and its patient."""
+    first: dict[str, tuple[str, str]] = {}
+    for content, name, patient in files:
+        other, theirs = first.setdefault(content, (name, patient))
+        if theirs != patient:
+            raise UserError(
+                f"{other} of {theirs} and {name} of {patient} are copies of one file. "
+                "Remove the wrong one."
+            )
 
 
 class _Table:
@@ -141,7 +155,7 @@ class _Table:
         return Match(slide, "", Why.ZEROS, (", ".join(alike),)) if alike else None
 
     def _by_listed_start(self, slide: PurePath, among: Collection[str]) -> Match | None:
-        """A table may give a slide's own number, to which the file's name adds a stain or a date."""
+        """A table may give a slide's own number, to which its file's name adds a stain."""
         for start in name_starts(file_stem(slide.name)):
             listings = [
                 (file, patient)

@@ -55,7 +55,7 @@ def case_report(workspace: Workspace, case: Case, anonymous: bool = False) -> by
         page, extremes = _Page(Path(folder)), _Extremes()
         slides = []
         for number, (record, entry) in enumerate(zip(case.slides, entries, strict=True), 1):
-            slides.append(_slide(record, entry, number, anonymous))
+            slides.append(_slide(case, record, entry, number, anonymous))
             if entry.result and any(entry is other for other in largest[:_MOST_PICTURED]):
                 slides[-1] |= _pictures(workspace, page, record, entry, number, extremes)
         content = {
@@ -74,7 +74,9 @@ def case_report(workspace: Workspace, case: Case, anonymous: bool = False) -> by
         return _typeset(page.folder, content)
 
 
-def _slide(record: SlideRecord, entry: Entry, number: int, anonymous: bool) -> dict[str, Any]:
+def _slide(
+    case: Case, record: SlideRecord, entry: Entry, number: int, anonymous: bool
+) -> dict[str, Any]:
     remarks = [entry.result.reason, findings.left_out_text(entry.result)] if entry.result else []
     if record.edits:
         remarks.append(f"Edited: {', '.join(record.edits)}.")
@@ -82,7 +84,9 @@ def _slide(record: SlideRecord, entry: Entry, number: int, anonymous: bool) -> d
         remarks.append("Pink outlines are drawn tumour, and dark ones are excluded.")
     if record.supplied_mpp:
         remarks.append(f"The scale, {record.supplied_mpp:g} microns per pixel, was supplied.")
-    remarks += findings.cautions(record, (model.card for model in entry.models.values()))
+    remarks += findings.cautions(
+        record, (model.card for model in entry.models.values()), case.slides
+    )
     return {
         "name": f"Slide {number}" if anonymous else f"Slide {number}: {record.name}",
         "findings": findings.entry_lines(entry),

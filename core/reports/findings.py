@@ -68,10 +68,18 @@ def left_out_text(result: Scores) -> str | None:
     return f"Left out: {', '.join(parts)}." if parts else None
 
 
-def cautions(record: SlideRecord, cards: Iterable[ModelCard]) -> list[str]:
-    """`cards` are those of the models shown. Asked each time, as a slide can be grouped later."""
+def was_learnt(slides: Iterable[SlideRecord], cards: Iterable[ModelCard]) -> bool:
+    """Of one patient's slides. It is asked each time, as a slide can be grouped later."""
+    marks = [mark for slide in slides for mark in slide.marks]
+    return any(card.task != "tumour" and card.learnt_from(marks) for card in cards)
+
+
+def cautions(
+    record: SlideRecord, cards: Iterable[ModelCard], case: Iterable[SlideRecord] = ()
+) -> list[str]:
+    """`cards` are those of the models shown, and `case` has the patient's other slides."""
     found = []
-    if any(card.task != "tumour" and card.learnt_from(record.marks) for card in cards):
+    if was_learnt([record, *case], cards):
         found.append(LEARNT)
     if not is_primary_tumour(record.name):
         found.append("By its barcode this is not the primary tumour, so it is not pooled.")

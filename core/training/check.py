@@ -13,6 +13,7 @@ from erlens.core.store.feature_files import Origin
 from erlens.core.store.models import library
 from erlens.core.training.dataset import Dataset, Input, Target, is_feature_file, load_dataset
 from erlens.core.training.encoder_choice import choice_for_files, encoder_lines, shared_origin
+from erlens.core.training.repeated_patients import ask_about_rows, require_patients
 from erlens.core.training.runs import Request, find_run
 from erlens.core.training.splits import Folds, split
 from erlens.core.training.tumour_labels import tumour_inputs
@@ -180,6 +181,7 @@ def _with_labels(workspace: Workspace, request: Request) -> Check:
     inputs = [item for item in data.inputs if any(item.patient in t.value.index for t in targets)]
     if not inputs:
         raise UserError(f"No patient with a file has a value for '{targets[0].column}'.")
+    require_patients(ask_about_rows(data, targets, request.answers))
     checked = Check(
         request,
         inputs,

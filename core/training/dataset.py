@@ -1,10 +1,9 @@
 """Slides or feature files, matched to labelled patients."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path, PurePath
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -16,22 +15,16 @@ from erlens.core.cohorts.joining import Choices, join, read_parts
 from erlens.core.cohorts.library import open_cohort
 from erlens.core.cohorts.patients import OUTCOME_COLUMNS, PatientTable
 from erlens.core.cohorts.selection import is_numeric, levels
-from erlens.core.cohorts.slide_matching import (
-    Match,
-    Why,
-    match_slides,
-    of_primary_tumours,
-    require_one_patient,
-)
+from erlens.core.cohorts.slide_matching import Match, Why, require_one_patient
 from erlens.core.cohorts.slide_names import listing_columns, slide_columns
 from erlens.core.cohorts.slide_rows import require_patient_column, table_rows
 from erlens.core.cohorts.tables import read_bytes, read_files
 from erlens.core.cohorts.values import is_missing, plain
 from erlens.core.cohorts.vocabulary import POSITIVE
 from erlens.core.patient_ids import patient_keys, patient_marks, source_site, spelling
-from erlens.core.slides.formats import find_slides, stamp
+from erlens.core.slides.formats import find_slides
 from erlens.core.store.feature_files import FEATURE_SUFFIXES
-from erlens.core.store.slides import all_records, content_id
+from erlens.core.training.input_matching import content_mark, match_inputs
 from erlens.core.workspace import Workspace
 from erlens.models.card import ModelCard, Task
 from erlens.models.errors import UserError
@@ -69,6 +62,8 @@ class Dataset:
     cohort: Cohort
     # The cohort's rows by patient key, with "site" and "in_population".
     patients: pd.DataFrame
+    # Each patient's first row as it was given, by the same key.
+    cells: pd.DataFrame
     inputs: list[Input]
     # Of every file, used or not.
     matches: list[Match]
@@ -83,9 +78,8 @@ class Dataset:
         wanted = set(files)
         marks: dict[str, list[str]] = {}
         for item in (item for item in self.inputs if item.name in wanted):
-            source = item.source
-            content = content_id(source) if isinstance(source, Path) else source.md5 or source.url
-            marks.setdefault(item.patient, [item.patient]).append(content)
+            own = marks.setdefault(item.patient, [item.patient])
+            own.extend(filter(None, [content_mark(item.source)]))
         return marks
 
     def known_to(self, card: ModelCard) -> set[str]:
@@ -157,7 +151,7 @@ def load_dataset(
     )
     if not sources:
         raise UserError("There are no slides or feature files to read. Name their folder.")
-    matches = _match_inputs(workspace, sources, rows)
+    matches = match_inputs(workspace, sources, rows)
     require_one_patient(matches, Path(labels).name if labels else f"'{known.about.name}'")
     keys = dict(zip(patients["patient"].map(spelling), patients.index, strict=True))
     matches = [
@@ -179,32 +173,8 @@ def load_dataset(
             f"No file matches a patient (such as {patients['patient'].iloc[0]}). "
             f"{matches[0].slide.name}: {matches[0].reason}. Rename the files, or {remedy}."
         )
-    return Dataset(known, patients, matched, matches, renamed)
-
-
-def _match_inputs(
-    workspace: Workspace, sources: Sequence[Path | RemoteFile], rows: pd.DataFrame
-) -> list[Match]:
-    """Refuses copies under two patients, which could stand on both sides of a split."""
-    grouped = [record for record in all_records(workspace) if record.patient]
-    sizes = {source: stamp(source)[0] for source in sources if isinstance(source, Path)}
-    # Only a file that could be another file, or a grouped slide, is worth reading.
-    counts = Counter([*sizes.values(), *(record.stamp[0] for record in grouped if record.stamp)])
-    contents: dict[PurePath, str] = {
-        path: content_id(path) for path, size in sizes.items() if size and counts[size] > 1
-    }
-    paths = [source if isinstance(source, Path) else PurePath(source.name) for source in sources]
-    names = {record.id: record.patient for record in grouped}
-    given = [names.get(contents.get(path, ""), "") for path in paths]
-    matches = of_primary_tumours(match_slides(paths, rows, given))
-    first: dict[str, Match] = {}
-    for match in (match for match in matches if match.patient and match.slide in contents):
-        if (other := first.setdefault(contents[match.slide], match)).patient != match.patient:
-            raise UserError(
-                f"{other.slide.name} of {other.patient} and {match.slide.name} of "
-                f"{match.patient} are copies of one file. Remove the wrong one."
-            )
-    return matches
+    cells = rows.set_axis(rows["patient"].map(spelling).map(keys).rename(None))
+    return Dataset(known, patients, cells[~cells.index.duplicated()], matched, matches, renamed)
 
 
 def is_feature_file(name: str) -> bool:

@@ -15,6 +15,7 @@ from erlens.core.training.evaluation import Scored, evaluate
 from erlens.core.training.extraction import Extraction
 from erlens.core.training.outcome import Evaluation
 from erlens.core.training.recipes import Settings
+from erlens.core.training.repeated_patients import ask_about_rows, require_patients
 from erlens.core.workspace import Workspace
 from erlens.models.errors import UserError
 from erlens.models.evidence import MIN_PATIENTS, HeldOutTest, pooled_tests, verdict_of
@@ -44,6 +45,7 @@ def validate_job(
     if card.task == "tumour":
         raise UserError("A tumour model has no patient-level score to test. Choose another model.")
     truth = data.target(target, card.task)
+    require_patients(ask_about_rows(data, [truth], answers or {}))
     labelled = [item for item in data.inputs if item.patient in truth.value.index]
     known = data.known_to(card)
     fresh = [item for item in labelled if item.patient not in known]

@@ -8,7 +8,7 @@ import streamlit as st
 
 from erlens.core import jobs
 from erlens.core.cases.worklist import Entry
-from erlens.core.reports.findings import entry_lines
+from erlens.core.reports.findings import entry_lines, was_learnt
 from erlens.core.store.background import job_key
 from erlens.core.store.slides import add_slide
 from erlens.core.workspace import Workspace
@@ -57,6 +57,12 @@ def _show_state(entry: Entry) -> None:
     state, *scores = map(literal, entry_lines(entry))
     marks = f":{_COLOURS.get(entry.state, 'gray')}-badge[{state}]"
     marks += " :orange-badge[Synthetic]" * bool(entry.record and entry.record.synthetic)
+    if (
+        scores
+        and entry.record
+        and was_learnt([entry.record], (m.card for m in entry.models.values()))
+    ):
+        marks += " :orange-badge[Used in training]"
     if entry.state == "failed" and entry.job:
         scores = [literal(discreet(entry.job.message))]
     st.markdown("  \n".join([marks, *(f":small[{line}]" for line in scores)]))

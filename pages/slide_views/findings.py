@@ -6,6 +6,7 @@ from erlens.core.analysis.heterogeneity import Heterogeneity
 from erlens.core.analysis.layers import Layer
 from erlens.core.analysis.result import Provenance
 from erlens.core.analysis.scores import PHENOTYPES, Scores
+from erlens.core.cases.case import Case
 from erlens.core.reports import findings
 from erlens.core.reports.map_pictures import histogram_svg
 from erlens.core.reports.palette import scale_of
@@ -20,6 +21,7 @@ from erlens.pages.widgets.text import literal
 def show_findings(
     workspace: Workspace,
     record: SlideRecord,
+    case: Case,
     result: Scores,
     about: Provenance,
     spreads: dict[str, Heterogeneity],
@@ -38,9 +40,10 @@ def show_findings(
         st.info(f"**No score.** {result.reason}")
     if record.edits:
         st.caption(f":material/edit: Edited: {', '.join(record.edits)}.")
-    cautions = findings.cautions(record, about.models.values())
-    for remark in filter(None, (findings.left_out_text(result), *cautions)):
-        st.caption(remark)
+    if left_out := findings.left_out_text(result):
+        st.caption(left_out)
+    for caution in findings.cautions(record, about.models.values(), case.slides):
+        st.caption(f":orange[:material/warning:] {caution}")
     layers = about.layers
     _show_model(layers["tumour"], None, None)
     for key, value in result.scores.items():

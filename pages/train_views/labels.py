@@ -1,5 +1,6 @@
 """Where the labels come from: a stored cohort, or a table."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,8 @@ from erlens.core.cohorts.joining import questions_of
 from erlens.core.cohorts.library import cohort_names, open_cohort
 from erlens.core.cohorts.questions import unanswered
 from erlens.core.cohorts.slide_names import slide_columns
-from erlens.core.training.dataset import labels_cohort, read_labels
+from erlens.core.training.dataset import Dataset, labels_cohort, load_dataset, read_labels
+from erlens.core.training.repeated_patients import ask_about_rows, require_patients
 from erlens.core.workspace import Workspace
 from erlens.pages.widgets.choices import steady_selectbox
 from erlens.pages.widgets.questions import ask_questions
@@ -25,8 +27,16 @@ class Labels:
     cohort: Cohort
     # For the keys of widgets whose choices belong to these labels.
     scope: str
-    # How training and validation are told of them.
-    arguments: dict[str, Any]
+    # The name of a cohort, or the path of a table.
+    stored: str | None
+    table: str | None
+    # The session's own, which clicks change.
+    answers: dict[str, list[str]]
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """How training and validation are told of them."""
+        return {"cohort": self.stored, "labels": self.table, "answers": dict(self.answers)}
 
     @property
     def columns(self) -> list[str]:
@@ -49,9 +59,23 @@ def ask_labels(workspace: Workspace, form: str) -> Labels | None:
             name = steady_selectbox(
                 "Cohort with the labels", cohort_names(workspace), f"{form} cohort"
             )
-            return Labels(open_cohort(workspace, name), name, {"cohort": name})
+            answers = st.session_state.setdefault(f"{form} answers {name}", {})
+            return Labels(open_cohort(workspace, name), name, name, None, answers)
         path = _ask_table(workspace, form)
     return _read_table(path, form) if path else None
+
+
+def settled_dataset(
+    workspace: Workspace, labels: Labels, inputs: str | None, targets: Sequence[str], form: str
+) -> Dataset | None:
+    """None while it is asked whether the rows are patients."""
+    data = load_dataset(workspace, inputs, labels.table, labels.stored, labels.answers)
+    questions = ask_about_rows(data, map(data.target, targets), labels.answers)
+    ask_questions(questions, labels.answers, f"{form} {labels.scope}")
+    if unanswered(questions):
+        return None
+    require_patients(questions)
+    return data
 
 
 def _ask_table(workspace: Workspace, form: str) -> Path | None:
@@ -89,4 +113,4 @@ def _read_table(path: Path, form: str) -> Labels | None:
     if unanswered(questions):
         return None
     cohort, _ = labels_cohort(path, parts)
-    return Labels(cohort, scope, {"labels": str(path), "answers": dict(answers)})
+    return Labels(cohort, scope, None, str(path), answers)

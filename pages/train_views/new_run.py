@@ -12,7 +12,7 @@ from erlens.core.training.runs import Request
 from erlens.core.workspace import Workspace
 from erlens.models.card import TASK_TITLES, TASKS, model_name
 from erlens.models.catalogue import CATALOGUE
-from erlens.pages.train_views.labels import ask_labels
+from erlens.pages.train_views.labels import Labels, ask_labels, settled_dataset
 from erlens.pages.train_views.results import start
 from erlens.pages.widgets.matches import offer_matches
 from erlens.pages.widgets.text import guarded, literal
@@ -32,12 +32,14 @@ def show(workspace: Workspace) -> None:
         key="train folder",
         persist_state="session",
     )
-    learning = {} if recipe == "tumour-filter" else _what_to_learn(workspace)
+    labelled = recipe != "tumour-filter"
+    labels = ask_labels(workspace, "train") if labelled else None
+    learning = _what_to_learn(labels) if labels else {}
     name = st.text_input("Name of the model", key="train name", persist_state="session")
     chosen = _encoder() if recipe == "features" else {}
     with st.expander("Settings"):
         changes = _changes(recipe) | chosen
-    if learning is None or not name.strip():
+    if (labelled and not labels) or not name.strip():
         st.info("Choose the data and name the model, to see what will be done.")
         return
     request = Request(
@@ -47,6 +49,13 @@ def show(workspace: Workspace) -> None:
         changes=changes,
         **learning,
     )
+    targets = request.targets
+    if (
+        labels
+        and targets
+        and not settled_dataset(workspace, labels, request.inputs, targets, "train")
+    ):
+        return
     checked = check(workspace, request)
     st.markdown("\n".join(f"- {literal(line)}" for line in checked.lines()))
     offer_matches(checked.matches, "training-slides")
@@ -58,10 +67,8 @@ def show(workspace: Workspace) -> None:
     st.button("Start", type="primary", on_click=guarded(begin))
 
 
-def _what_to_learn(workspace: Workspace) -> dict[str, Any] | None:
-    """As fields of the request. None until there are labels."""
-    if (labels := ask_labels(workspace, "train")) is None:
-        return None
+def _what_to_learn(labels: Labels) -> dict[str, Any]:
+    """As fields of the request."""
     with st.container(horizontal=True):
         targets = st.multiselect(
             "Learn",

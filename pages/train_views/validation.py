@@ -11,14 +11,14 @@ from erlens.core import jobs
 from erlens.core.access import typed_path
 from erlens.core.cohorts.slide_matching import Match
 from erlens.core.store.models import library
-from erlens.core.training.dataset import find_inputs, load_dataset
+from erlens.core.training.dataset import find_inputs
 from erlens.core.training.outcome import Evaluation
 from erlens.core.training.recipes import Settings
 from erlens.core.training.validation import validate_job
 from erlens.core.workspace import Workspace
 from erlens.models.evidence import VERDICT_MEANINGS
 from erlens.models.registry import Model
-from erlens.pages.train_views.labels import Labels, ask_labels
+from erlens.pages.train_views.labels import Labels, ask_labels, settled_dataset
 from erlens.pages.train_views.results import show_evaluation
 from erlens.pages.widgets import job_panel
 from erlens.pages.widgets.choices import steady_selectbox
@@ -50,10 +50,9 @@ def show(workspace: Workspace) -> None:
     if labels and target:
         asked |= labels.arguments | {"inputs": str(typed_path(typed)) if typed.strip() else None}
         with explained():
-            sources = (asked.get(each) for each in ("inputs", "labels", "cohort", "answers"))
-            matches = load_dataset(workspace, *sources).matches
-            offer_matches(matches, "validation-slides")
-            key = _job_key(models[name], labels, asked, matches)
+            if data := settled_dataset(workspace, labels, asked["inputs"], [target], "validate"):
+                offer_matches(data.matches, "validation-slides")
+                key = _job_key(models[name], labels, asked, data.matches)
     if st.button("Validate", type="primary", disabled=key is None) and key:
         # Each result holds its patients' scores, and the card keeps what matters of it.
         for earlier in jobs.find_all(workspace, f"{_JOBS}{name}/"):

@@ -3,6 +3,7 @@ import threading
 import pytest
 
 from erlens.core.cases.case import change_details, remove_slide
+from erlens.core.cases.details import Details, save_details
 from erlens.core.cases.grouping import assign
 from erlens.core.store.slides import add_slide, all_records, changing_record
 from erlens.models.errors import UserError
@@ -145,11 +146,56 @@ def test_a_table_of_patients_matches_names_and_overwrites_nothing(erlens, worksp
 @pytest.mark.parametrize(
     ("table", "words"),
     [
-        ("slide,patient\na,P1\nA.png,P2\n", "line 3: A.png has two patients"),
-        ("slide,block\na,1\n", "no patient column"),
+        ("slide,patient\na,P1\nA.png,P2\n", "lists a.png for P1 and P2"),
+        ("slide,block\na,1\n", "--answer 'patient="),
+        ("block,age\na,51\n", "no patient column"),
         ("slide,patient\nz,P1\n", "No row"),
     ],
 )
 def test_a_table_that_cannot_group_says_why(erlens, slides, tmp_path, table, words):
     (tmp_path / "t.csv").write_text(table)
     assert words in erlens("case", "group", tmp_path / "in", tmp_path / "t.csv", fails=True)
+
+
+def test_a_check_shows_each_match_and_changes_nothing(erlens, workspace, tmp_path):
+    moved, *_ = pictures(tmp_path / "in", "7_A.png", "24-01057_A1.png", "24-03311_B2.png")
+    assign(workspace, {add_slide(workspace, moved).id: "Someone"})
+    (tmp_path / "t.csv").write_text("patient\n" + "\n".join(map(str, range(1, 101))))
+    shown = erlens("case", "group", tmp_path / "in", tmp_path / "t.csv", "--check")["matches"]
+    assert [row["patient"] for row in shown] == ["", "", "7"]
+    assert "part of a longer number" in shown[0]["why"]
+    assert "Until now it belonged to Someone" in shown[2]["why"]
+    assert [record.patient for record in all_records(workspace)] == ["Someone"]
+    assert erlens("case", "group", tmp_path / "in", tmp_path / "t.csv")["matches"] == shown
+    assert [record.patient for record in all_records(workspace)] == ["7"]
+
+
+@pytest.mark.parametrize(("answer", "cases"), [("different", 2), ("same", 1)])
+def test_leading_zeros_are_asked_about(erlens, workspace, slides, tmp_path, answer, cases):
+    (tmp_path / "t.csv").write_text("patient,slide,age\n55,a.png,61\n055,b.png,\n")
+    command = ("case", "group", tmp_path / "in", tmp_path / "t.csv")
+    assert "--answer 'identifiers=" in erlens(*command, fails=True)
+    erlens(*command, "--answer", f"identifiers={answer}")
+    a, b = (case(workspace, record) for record in slides[:2])
+    assert len({a.key, b.key}) == cases
+    assert (a.details.age, b.details.age) == (61, 61 if answer == "same" else None)
+
+
+@pytest.mark.parametrize(("patient", "notes"), [("055", "kept"), ("55", "")])
+def test_an_earlier_releases_case_055_keeps_its_details(workspace, slides, patient, notes):
+    a, b, _ = slides
+    with changing_record(workspace, a.id) as record:
+        record.patient = "055"
+    save_details(workspace, "patient 55", Details(notes="kept"))
+    assert case(workspace, a).details.notes == "kept"
+    assign(workspace, {b.id: patient})
+    assert [case(workspace, record).details.notes for record in (a, b)] == ["kept", notes]
+
+
+def test_copies_of_one_file_under_two_patients_are_refused(erlens, workspace, tmp_path):
+    (first,) = pictures(tmp_path / "in", "P1.png")
+    first.with_stem("P2").write_bytes(first.read_bytes())
+    (tmp_path / "t.csv").write_text("patient\nP1\nP2\n")
+    error = erlens("case", "group", tmp_path / "in", tmp_path / "t.csv", fails=True)
+    assert "P1.png of P1 and P2.png of P2 are copies" in error
+    assert {record.patient for record in all_records(workspace)} == {""}

@@ -113,8 +113,7 @@ def test_a_run_outlives_its_model_and_does_not_adopt_a_namesake(trained, erlens,
         ("patient,slide,score\nA,7.svs,1\nA,8.svs,1\nB,9.svs,2", {"7": "a", "8": "a", "9": "b"}),
         ("patient,Slide ID,score\nA,007,1\nB,8,2\nB,9,2\nC,,3", {"7": "a", "8": "b", "9": "b"}),
         ("patient,slide,file,score\nA,1,7.h5,1\nB,1,8.h5,2", {"7": "a", "8": "b"}),
-        ("patient,slide,score\nA,7,1\nB,7,2\nB,8,2", {"8": "b"}),
-        ("slide,score\n7.h5,1\n9.h5,2", {"7": "7.h5", "9": "9.h5"}),
+        ("patient,slide,score\n7,8.svs,1\n8,7.svs,2", {"7": "8", "8": "7"}),
     ],
 )
 def test_a_slide_column_gives_each_file_its_patient(workspace, tmp_path, table, owners, as_cohort):
