@@ -24,7 +24,7 @@ def show_matches(matches: Sequence[Match], name: str) -> None:
     with st.container(gap=None):
         height = "auto" if len(table) < 8 else 280
         st.dataframe(shown, height=height, hide_index=True, column_config=titles)
-        csv_button("CSV", table, name)
+        csv_button("Matches as CSV", table, name)
 
 
 def offer_matches(matches: Sequence[Match], name: str) -> None:
