@@ -7,11 +7,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from erlens.core.cohorts.slide_matching import Match, match_summary
 from erlens.core.patient_ids import source_site
 from erlens.core.store.feature_files import Origin
 from erlens.core.store.models import library
 from erlens.core.training.dataset import Dataset, Input, Target, is_feature_file, load_dataset
 from erlens.core.training.encoder_choice import choice_for_files, encoder_lines, shared_origin
+from erlens.core.training.repeated_patients import ask_about_rows, require_patients
 from erlens.core.training.runs import Request, find_run
 from erlens.core.training.splits import Folds, split
 from erlens.core.training.tumour_labels import tumour_inputs
@@ -39,6 +41,10 @@ class Check:
     targets: dict[str, Target]
     # The Dask cluster that reads the slides; it is no part of what the run is.
     scheduler: str | None = None
+
+    @property
+    def matches(self) -> list[Match]:
+        return self.data.matches if self.data else []
 
     @property
     def from_feature_files(self) -> bool:
@@ -70,12 +76,14 @@ class Check:
     def lines(self) -> list[str]:
         patients = [item.patient for item in self.inputs]
         lines = [f"{len(self.inputs):,} files of {len(set(patients)):,} patients."]
-        lines += self.encoder_lines()
+        lines += match_summary(self.matches) + self.encoder_lines()
         if self.data is None:
+            lines.append("A file's patient is its TCGA barcode, or its name up to the first '_'.")
             return [*lines, f"Split: {self.folds(patients).description}.", self.cost()]
         without = len(self.data.patients) - len(set(patients))
+        unmatched = len(self.matches) - len(self.data.inputs)
         lines.append(
-            f"Not used: {len(self.data.unmatched):,} files with no patient, {without:,} "
+            f"Not used: {unmatched:,} files with no patient, {without:,} "
             "patients with no file or label."
         )
         for name, target in self.targets.items():
@@ -173,6 +181,7 @@ def _with_labels(workspace: Workspace, request: Request) -> Check:
     inputs = [item for item in data.inputs if any(item.patient in t.value.index for t in targets)]
     if not inputs:
         raise UserError(f"No patient with a file has a value for '{targets[0].column}'.")
+    require_patients(ask_about_rows(data, targets, request.answers))
     checked = Check(
         request,
         inputs,
