@@ -32,7 +32,9 @@ def import_files(
     replace: Annotated[
         bool, typer.Option("--replace", help="Replace a cohort of this name.")
     ] = False,
-    keep: Annotated[list[str] | None, typer.Option(help="Store a column of names or dates.")] = None,
+    keep: Annotated[
+        list[str] | None, typer.Option(help="Store a column of names or dates.")
+    ] = None,
     check: Annotated[bool, typer.Option("--check", help="Show the result; store nothing.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -44,7 +46,17 @@ def import_files(
 
     columns, answers = pairs(column, "--column"), answers_of(answer)
     draft = import_tables(
-        Workspace(), name, files, her2, columns, answers, sheet, left_out, replace, keep or (), not check
+        Workspace(),
+        name,
+        files,
+        her2,
+        columns,
+        answers,
+        sheet,
+        left_out,
+        replace,
+        keep or (),
+        not check,
     )
     result = ImportSummary.of(draft)
     emit(as_json, result, import_lines(result, stored=not check))

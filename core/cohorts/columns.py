@@ -79,7 +79,9 @@ class ColumnReader:
 
     def event(self, column: str, endpoint: str) -> pd.Series:
         cells, present = self.decoded(column), self.present(column)
-        events = {v: vocabulary.parse_event(v, endpoint) for v in map(self.decoder(column), present)}
+        events = {
+            v: vocabulary.parse_event(v, endpoint) for v in map(self.decoder(column), present)
+        }
         outcome = "death" if endpoint in DEATH_ENDPOINTS else "progression or relapse"
         events = {value: event for value, event in events.items() if not is_missing(value)}
         # Under "Censored" or "Alive", a 1 or a yes may well mean no event.

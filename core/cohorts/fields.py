@@ -47,6 +47,7 @@ _RECEPTOR = (
     "status|result|receptors?|pos(?:itive|itivity)?|most|percent(?:age)?|pct|score|allred|hscore|"
     "ihc|immunohistochemistry|measured|by|final|fmol(?:mg)?|breastcarcinoma|labproc(?:edure)?"
 )
+_PATHOLOGIC = "(?:y?p|path(?:ologic(?:al)?)?)"
 _STAGING = "ajcc|uicc|tnm|path(?:ologic(?:al)?)?|clin(?:ical)?|tumou?r|stage|group|at|diagnosis"
 _CATEGORY = f"{_STAGING}|nodes|metastasis|category|status|classification"
 # Over a heading's letters and digits: a subject's names, best first, and the words that may stand
@@ -67,12 +68,10 @@ _SUBJECTS: dict[str, tuple[tuple[str, ...], str]] = {
         ("age|alter|edad", f"age(?:at)?(?:{_START[1]}|index|baseline|presentation)"),
         f"{_UNIT}|{_START[0]}|at|in|initial|pathologic|patients?",
     ),
-    "t": (("y?pt", "c?t"), _CATEGORY),
-    "n": (("y?pn", "c?n"), _CATEGORY),
-    "m": (("y?pm", "c?m"), _CATEGORY),
+    **{letter: ((f"{_PATHOLOGIC}{letter}", f"c?{letter}"), _CATEGORY) for letter in "tnm"},
     "stage": (
         (
-            "(?:y?p|path(?:ologic(?:al)?)?)(?:tumou?r)?(?:stage|tnm?)"
+            f"{_PATHOLOGIC}(?:tumou?r)?(?:stage|tnm?)"
             "|neoplasmdiseasestageamericanjointcommitteeoncancercode",
             "(?:stage|stadium|stade|estadio|tnm?)",
             "c(?:stage|tnm?)",
@@ -140,7 +139,8 @@ class Hint(NamedTuple):
 def hint_in(heading: str) -> Hint | None:
     words = heading_words(heading)
     # A letter may stand for a unit or a kind, as in "OS (m)" and "e.rfs".
-    for key in ("".join(words), "".join(word for word in words if word not in "d m y t e".split())):
+    longer = [word for word in words if word not in ("d", "m", "y", "t", "e")]
+    for key in ("".join(words), "".join(longer)):
         for subject, rank, whole, _ in _PATTERNS if len(key) < 100 else ():
             if whole.fullmatch(key):
                 return Hint(subject, rank)
@@ -170,7 +170,7 @@ def heading_words(heading: str) -> list[str]:
         r"^(cases|demographic|diagnoses|follow_ups)\.|\.(demographic|diagnoses|samples)$|[:.]ch\d$"
         r"| \(\d\)$|[(\[{][^)\]}]*[=/][^)\]}]*[)\]}]|\b\d ?=.*"
     )
-    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", re.sub(added, "", heading, flags=re.IGNORECASE))
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", re.sub(added, "", heading, flags=re.IGNORECASE))
     return re.findall(r"[^\W_]+", plain(spaced))
 
 

@@ -24,14 +24,14 @@ class FollowUp:
     def __init__(self, rows: Rows, others: Sequence[Rows] = ()) -> None:
         self.rows = rows
         self.patients = pd.Index(rows.keys.unique())
-        self._tables = [*reversed(others), rows]
+        self.tables = [*reversed(others), rows]
         self._months: dict[str, pd.Series] = {}
         # The fields that were read, which need not be kept as columns too.
         self.used: set[str] = set()
 
     @property
     def owners(self) -> Mapping[str, Rows]:
-        return {field: rows for rows in self._tables for field in rows.matched}
+        return {field: rows for rows in self.tables for field in rows.matched}
 
     def column(self, field: str) -> str:
         return self.owners[field].matched[field]
@@ -105,7 +105,7 @@ class FollowUp:
 
     def _visits(self, endpoint: str) -> str | None:
         """The field that dates each row, if a patient's rows are visits with their own status."""
-        for field in _CONTACT:
+        for field in (*_CONTACT, "os_time"):
             rows = self.owners.get(field)
             if rows and rows is self.owners.get(f"{endpoint}_event") and not rows.keys.is_unique:
                 cells = rows.reader.table.cells[self.column(field)]
@@ -137,7 +137,10 @@ class FollowUp:
                 f"'{column}' has '{cells[unclear].iloc[0]}' or the like in {_lines(unclear)}. "
                 "Did these patients have no event, or are they left out of this endpoint?"
             )
-            if reader.questions.ask(f"{column} unclear", text, [LEAVE_OUT, "no event"]) == LEAVE_OUT:
+            if (
+                reader.questions.ask(f"{column} unclear", text, [LEAVE_OUT, "no event"])
+                == LEAVE_OUT
+            ):
                 reader.note(column, unclear, "Not known whether or when the event happened")
                 status = status.mask(unclear)
         return status
@@ -164,7 +167,10 @@ class FollowUp:
                 "Which is the time of the event?"
             )
             options = ["first", "last"]
-            if endpoint in DEATH_ENDPOINTS or rows.reader.questions.ask("visits", text, options) == "last":
+            if (
+                endpoint in DEATH_ENDPOINTS
+                or rows.reader.questions.ask("visits", text, options) == "last"
+            ):
                 return last
         return first.where(event == 1, last)
 

@@ -48,7 +48,9 @@ def with_characteristics(cells: pd.DataFrame) -> pd.DataFrame:
         return cells
     # GEOquery has already split them, into columns that end in ":ch1".
     named = {n: v for n, v in found.items() if n not in cells and f"{n}:ch1" not in cells}
-    return cells.drop(columns=listing).join(pd.DataFrame(named, cells.index, dtype=object)).fillna("")
+    return (
+        cells.drop(columns=listing).join(pd.DataFrame(named, cells.index, dtype=object)).fillna("")
+    )
 
 
 def _first_cell(row: Row) -> str:

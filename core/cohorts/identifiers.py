@@ -1,4 +1,4 @@
-"""The columns that could name a patient: some are not stored, and more are hidden from an audience."""
+"""Columns that could name a patient: some are not stored, and more are hidden from an audience."""
 
 import re
 from collections.abc import Sequence
@@ -17,8 +17,8 @@ _IDENTIFYING = re.compile(
     r"|\b(patient|case|hospital|record|lab|specimen) ?(no|nr|number|id)\b"
 )
 _PERSONAL = re.compile(
-    r"\b((sur|fore|first|last|given|family|full|maiden|patient|pt|vor|nach) ?names?|initials|mrn|ssn"
-    r"|address|post ?code|zip|(tele)?phone|e ?mail|(nhs|hospital|record) ?(no|nr|number))\b"
+    r"\b((sur|fore|first|last|given|family|full|maiden|patient|pt|vor|nach) ?names?|initials|mrn"
+    r"|ssn|address|post ?code|zip|(tele)?phone|e ?mail|(nhs|hospital|record) ?(no|nr|number))\b"
     r"|^(name|nom|prenom|nombre|apellidos?|nhs)$"
 )
 _DATED = re.compile(r"\b(date|datum|dob|dod|born)\b")

@@ -149,7 +149,9 @@ def _with_receptor_group(patients: pd.DataFrame, rule: Her2Rule) -> pd.DataFrame
     her2 = vocabulary.her2_status(ihc, ish) if rule == "ish" else ihc
     derived = {"her2": her2, "receptor_group": vocabulary.receptor_group(er, pr, her2)}
     patients = patients.assign(**{name: v for name, v in derived.items() if v.notna().any()})
-    patients = patients.drop(columns=[c for c in STAGE_DETAILS if patients.get(c, nothing).isna().all()], errors="ignore")
+    patients = patients.drop(
+        columns=[c for c in STAGE_DETAILS if patients.get(c, nothing).isna().all()], errors="ignore"
+    )
     leading = ("patient", "receptor_group", *CLINICAL_COLUMNS, *STAGE_DETAILS)
     first = [column for column in leading if column in patients]
     return patients[[*first, *patients.columns.difference(first, sort=False)]]

@@ -106,12 +106,14 @@ def _field(reader: ColumnReader, column: str, subject: str, sure: bool) -> str |
         letter = subject.replace("stage", "t")
         # Bare 0 and 1 under "N" may only say whether any node is involved.
         flag = letter != "m" and set(values) <= {"0", "1"}
-        fits = share(lambda v: category(letter, v), values) > 0.8 and not flag
+        fits = share(lambda v: category(letter, v), values) > 0.8 and sure and not flag
         return f"{letter}_category" if fits else None
     field = f"{subject}_{kind_of(reader, column)}"
     field = _READ_AS.get(field, field)
     if not sure and field.endswith("_event"):
-        return field if all(vocabulary.parse_event(v, subject) is not None for v in values) else None
+        return (
+            field if all(vocabulary.parse_event(v, subject) is not None for v in values) else None
+        )
     return field
 
 
@@ -150,7 +152,7 @@ def _best(reader: ColumnReader, field: str, candidates: Sequence[_Candidate]) ->
 def _place_unnamed(
     reader: ColumnReader, matched: dict[str, str], times: Sequence[str], events: Sequence[str]
 ) -> None:
-    """Gives columns that are called only "time" and "status" to the endpoint that they belong to."""
+    """Gives columns that are called only "time" and "status" to their endpoint."""
 
     def has(*fields: str) -> bool:
         return any(matched.get(field) for field in fields)

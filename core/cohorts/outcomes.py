@@ -33,7 +33,10 @@ def read_outcomes(tables: Sequence[Rows]) -> list[tuple[Outcomes, set[str]]]:
             found = outcomes[id(follow_up.rows)]
             found |= _checked(follow_up, endpoint, found.get("os_months"))
     return [
-        (outcomes[id(own.rows)], own.used | {f for f in shared.used if shared.owners[f] is own.rows})
+        (
+            outcomes[id(own.rows)],
+            own.used | {f for f in shared.used if shared.owners[f] is own.rows},
+        )
         for own in alone
     ]
 
@@ -41,23 +44,29 @@ def read_outcomes(tables: Sequence[Rows]) -> list[tuple[Outcomes, set[str]]]:
 def _completed(follow_up: FollowUp, endpoint: str) -> bool:
     """Asks for what the endpoint lacks, if a column that has no field could be it."""
     given = follow_up.fields_of(endpoint)[0]
-    rows, column = follow_up.owners[given], follow_up.column(given)
+    reader, column = follow_up.owners[given].reader, follow_up.column(given)
     while field := follow_up.lacking(endpoint):
         kinds = {field.rpartition("_")[2]}
         if field == f"{endpoint}_time" and "start_date" in follow_up.owners:
             kinds.add("date")
         # A relapse with no time is often just a label, but a death is recorded to be analysed.
         wanted = endpoint == "os" or not given.endswith("_event")
-        options = [c for c in _spare(rows) if wanted and kind_of(rows.reader, c) in kinds]
-        if field.endswith("_event"):
-            options = [c for c in options if 1 < len(rows.reader.present(c)) <= 5]
+        options = {
+            spare: table
+            for table in follow_up.tables
+            for spare in _spare(table)
+            if wanted
+            and kind_of(table.reader, spare) in kinds
+            and (kinds != {"event"} or 1 < len(table.reader.present(spare)) <= 5)
+        }
         why = f"'{column}' alone gives no {ENDPOINTS[endpoint].lower()}. "
-        chosen = ask_column(rows.reader, field, options[:MAX_CHOICES], why) if options else ""
-        if not chosen or not rows.reader.questions.answered(f"{field} column"):
-            rows.reader.notes.append(f"{why}It needs a column for: {FIELD_TITLES[field]}.")
+        chosen = ask_column(reader, field, list(options)[:MAX_CHOICES], why) if options else ""
+        if not chosen or not reader.questions.answered(f"{field} column"):
+            reader.notes.append(f"{why}It needs a column for: {FIELD_TITLES[field]}.")
             return False
-        dated = field == f"{endpoint}_time" and kind_of(rows.reader, chosen) == "date"
-        rows.match(f"{endpoint}_date" if dated else field, chosen)
+        table = options[chosen]
+        dated = field == f"{endpoint}_time" and kind_of(table.reader, chosen) == "date"
+        table.match(f"{endpoint}_date" if dated else field, chosen)
     return True
 
 
@@ -77,7 +86,8 @@ def _checked(follow_up: FollowUp, endpoint: str, lived: pd.Series | None) -> Out
     title, known = ENDPOINTS[endpoint], months.notna() & event.notna()
     status = follow_up.fields_of(endpoint)[-1]
     follow_up.note(status, event.notna() & ~known, f"No time for {title.lower()}")
-    follow_up.note(status, months.notna() & ~known, f"No status for {title.lower()}")
+    if status.endswith("_event"):
+        follow_up.note(status, months.notna() & ~known, f"No status for {title.lower()}")
     if doubt := _doubt(months, event, lived):
         options = [KEEP] * int(known.any()) + [LEAVE_OUT]
         text = f"{title}, from '{follow_up.column(status)}': {doubt} What is to be done with it?"

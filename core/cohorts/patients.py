@@ -56,12 +56,16 @@ def read_patients(rows: Rows, outcomes: Outcomes, used: set[str]) -> PatientTabl
     read = {
         column
         for field, column in matched.items()
-        if field in (*values, "patient") and field not in OUTCOME_COLUMNS
-        or field in used and not field.endswith("_date")
+        if field in (*values, "patient")
+        and field not in OUTCOME_COLUMNS
+        or field in used
+        and not field.endswith("_date")
     }
     slides = slide_columns(table.cells.columns.difference(list(read - {matched.get("patient")})))
     for column in table.cells.columns.difference([*read, *slides], sort=False):
-        taken = column in (*CLINICAL_COLUMNS, "patient") or column in values and values[column].any()
+        taken = (
+            column in (*CLINICAL_COLUMNS, "patient") or column in values and values[column].any()
+        )
         if (other := reader.other(column)).notna().any():
             values[f"{column} (as given)" if taken else column] = other
     lines = table.cells.index.to_series()
@@ -117,7 +121,9 @@ def _clinical_values(rows: Rows) -> dict[str, pd.Series]:
     }
 
 
-def _reasons_to_leave_out(reader: ColumnReader, patients: pd.DataFrame, names: pd.Series, keys: pd.Series) -> pd.Series:
+def _reasons_to_leave_out(
+    reader: ColumnReader, patients: pd.DataFrame, names: pd.Series, keys: pd.Series
+) -> pd.Series:
     tests = {
         "No patient identifier": names.map(is_missing),
         "No data in the row": patients.drop(columns="patient").isna().all(axis=1),

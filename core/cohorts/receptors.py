@@ -62,7 +62,7 @@ def _from_numbers(
     if amounts and set(amounts.values()) <= {(0, 0), (1, 1)}:
         return {value: POSITIVE if low else NEGATIVE for value, (low, _) in amounts.items()}
     coded = all(re.fullmatch(r"-?\d+(\.0+)?", value) for value in amounts)
-    scale = None if her2 or not tops else _scale(tops, values, heading, len(cells))
+    scale = None if her2 or not tops else _scale(tops, values, heading)
     if scale is None and coded and len(values) <= MAX_CHOICES:
         if len(cells) <= 0.1 * len(reader.table.cells):
             return {}
@@ -85,7 +85,7 @@ def _from_numbers(
     }
 
 
-def _scale(tops: Sequence[float], values: Sequence[str], heading: str, rows: int) -> str | None:
+def _scale(tops: Sequence[float], values: Sequence[str], heading: str) -> str | None:
     """None unless the file says it, or the values can hardly be anything but percentages."""
     if any("%" in value for value in values):
         # A fraction among percentages is a cell whose format was lost.
@@ -94,9 +94,10 @@ def _scale(tops: Sequence[float], values: Sequence[str], heading: str, rows: int
     for scale, name in _SCALE_NAMES.items():
         if any(re.search(name, text) for text in texts):
             return scale if 1 < tops[-1] <= _SCALES[scale][1] else None
-    few_codes = len(tops) <= 4 and rows >= 3 * len(tops)
+    # Codes for "not known" do not make small codes into percentages.
+    top = max((number for number in tops if number not in (77, 88, 97, 98, 99)), default=0)
     least = 8 if re.search("%|percent|pct", heading) else 40
-    return "percent" if least < tops[-1] <= 100 and not few_codes else None
+    return "percent" if top > least and tops[-1] <= 100 else None
 
 
 def _amount(text: str) -> tuple[float, float] | None:

@@ -12,7 +12,7 @@ from erlens.core.cohorts.columns import MAX_CHOICES, ColumnReader, is_many
 from erlens.core.cohorts.fields import Hint, heading_words, hint_in, legend_in, match_columns
 from erlens.core.cohorts.matching import match_fields
 from erlens.core.cohorts.questions import LEAVE_OUT, NONE, Answers
-from erlens.core.cohorts.slide_names import slide_columns
+from erlens.core.cohorts.slide_names import has_slide_ending, slide_columns
 from erlens.core.cohorts.tables import Table
 from erlens.core.cohorts.values import by_value, has_date, has_digit, is_missing, share
 from erlens.core.patient_ids import TCGA_BARCODE, patient_key
@@ -55,7 +55,8 @@ class Rows:
 
 def read_rows(table: Table, corrections: Mapping[str, str], answers: Answers) -> Rows:
     """`corrections` gives a field's column, or "" for none."""
-    reader, left_out = ColumnReader(table, answers), []
+    reader = ColumnReader(table, answers)
+    left_out: list[Remark] = []
 
     def drop(rows: pd.Series, reason: str, shown: str) -> None:
         """Before values are read, as such rows would make their columns look differently coded."""
@@ -116,13 +117,14 @@ def _fill_down(reader: ColumnReader, column: str) -> None:
 
 
 def _patient_column(reader: ColumnReader) -> str:
-    """Empty if each row is a patient without a name. Rows that may share a patient are asked about."""
+    """Empty if each row is a nameless patient. Rows that may share a patient are asked about."""
     cells = reader.table.cells
-    slides = slide_columns(cells)
+    files = [column for column in cells if share(has_slide_ending, cells[column].head(20)) > 0.5]
+    slides = list(dict.fromkeys(slide_columns(cells) + files))
     counts = {
         column: cells[column].isin(reader.present(column)).sum()
         for column in cells
-        if _rank(reader, column) is not None
+        if _rank(reader, column) is not None and column not in files
     }
     named = sorted(
         (column for column, count in counts.items() if 2 * count >= max(counts.values())),
@@ -131,7 +133,9 @@ def _patient_column(reader: ColumnReader) -> str:
     if named and (_rank(reader, named[0]) or 0) < _VAGUE_RANK:
         return named[0]
     if TCGA_BARCODE.match(cells.iloc[0, 0]):
-        return named[0] if named and TCGA_BARCODE.match(cells[named[0]].iloc[0]) else cells.columns[0]
+        return (
+            named[0] if named and TCGA_BARCODE.match(cells[named[0]].iloc[0]) else cells.columns[0]
+        )
     options = [c for c in cells if c not in named + slides and _could_identify(reader, c)]
     grouping = [column for column in options if _groups_rows(reader, column)]
     if named and not (grouping and cells[named[0]].is_unique):

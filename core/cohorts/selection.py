@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from erlens.core.cohorts.cohort import Cohort
-from erlens.core.cohorts.values import parse_number, plain
 from erlens.core.cohorts.staging import parse_stage
+from erlens.core.cohorts.values import parse_number, plain
 from erlens.core.cohorts.vocabulary import (
     ENDPOINTS,
     LUMINAL,

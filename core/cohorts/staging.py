@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 import pandas as pd
@@ -77,10 +78,9 @@ def read_stage(reader: ColumnReader, matched: Mapping[str, str]) -> dict[str, pd
     if "stage" in matched:
         options[matched["stage"]] = reader.decoded(matched["stage"])
     if {"t_category", "n_category"} <= matched.keys():
+        columns = {letter: matched.get(f"{letter}_category") for letter in "tnm"}
         parts = [
-            by_value(cells[matched[f"{letter}_category"]], lambda v, letter=letter: category(letter, v))  # type: ignore[misc]
-            for letter in "tnm"
-            if f"{letter}_category" in matched
+            by_value(cells[c], partial(category, letter)) for letter, c in columns.items() if c
         ]
         options[matched["t_category"]] = parts[0].str.cat(parts[1:], sep=" ").str.strip()
     if not options:
@@ -88,7 +88,9 @@ def read_stage(reader: ColumnReader, matched: Mapping[str, str]) -> dict[str, pd
     filled = {c: (~by_value(texts, is_missing)).sum() for c, texts in options.items()}
     column = next(c for c in options if 2 * filled[c] >= max(filled.values()))
     if column != matched.get("stage"):
-        reader.notes.append(f"The stage is the anatomic one, from '{column}' and '{matched['n_category']}'.")
+        reader.notes.append(
+            f"The stage is the anatomic one, from '{column}' and '{matched['n_category']}'."
+        )
     stages = {text: stage_in(text) for text in options[column].unique()}
     usable = {text: stage for text, stage in stages.items() if stage and stage.number}
     number = options[column].map({t: s.number for t, s in stages.items() if s}).astype(float)

@@ -22,7 +22,8 @@ LUMINAL, TNBC = "ER+/HER2-", "TNBC"
 
 _RECEPTOR_WORDS = {
     POSITIVE: "positive|pos|+|+ve|p|yes|y|true|amplified|amp|positiv|positif|positivo|low positive",
-    NEGATIVE: "negative|neg|-|-ve|n|no|false|not amplified|non-amplified|non amplified|negativ|negatif|negativo",
+    NEGATIVE: "negative|neg|-|-ve|n|no|false|not amplified|non-amplified|non amplified"
+    "|negativ|negatif|negativo",
     EQUIVOCAL: "equivocal|indeterminate|borderline",
 }
 _RECEPTORS = {word: call for call, words in _RECEPTOR_WORDS.items() for word in words.split("|")}
@@ -48,7 +49,8 @@ def parse_receptor(text: str) -> str | None:
 def parse_her2_score(text: str) -> str | None:
     """A result written after a score of 2+ decides, as in "2+ (FISH amplified)"."""
     match = re.fullmatch(
-        r"(?:her-?2 ?)?(?:ihc|score)? ?(?:\+?([0-3])(?:[.,]0)? ?\+?|(\++))(?![\d.%])(.*)", plain(text)
+        r"(?:her-?2 ?)?(?:ihc|score)? ?(?:\+?([0-3])(?:[.,]0)? ?\+?|(\++))(?![\d.%])(.*)",
+        plain(text),
     )
     if not match:
         return None
@@ -74,7 +76,9 @@ def parse_event(text: str, endpoint: str) -> int | None:
 
 def means_no_event(text: str, endpoint: str) -> bool:
     """Of what stands in place of an event's date or time. "Unknown" does not mean that."""
-    nothing = r"|[-–—./]+|'--|#?n[./]? ?a\.?|nan|nat|null|<na>|\[?not applicable\]?|none|nil|np|never"
+    nothing = (
+        r"|[-–—./]+|'--|#?n[./]? ?a\.?|nan|nat|null|<na>|\[?not applicable\]?|none|nil|np|never"
+    )
     return bool(re.fullmatch(nothing, plain(text))) or parse_event(text, endpoint) == 0
 
 

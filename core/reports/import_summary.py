@@ -65,7 +65,9 @@ class ImportSummary(BaseModel):
             f"{_TITLES[field]}: " + ", ".join(f"{value} {n:,}" for value, n in counts.items())
             for field, counts in self.counts.items()
         ]
-        absent = [_TITLES[field] for field in ("er", "pr", "her2", "stage") if field not in self.counts]
+        absent = [
+            _TITLES[field] for field in ("er", "pr", "her2", "stage") if field not in self.counts
+        ]
         return lines + [f"Not found: {', '.join(absent)}"] * bool(absent)
 
 

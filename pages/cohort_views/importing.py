@@ -134,7 +134,9 @@ def _show_matches(part: PatientTable, draft: dict) -> None:
             )
 
 
-def _show_result(workspace: Workspace, parts: list[PatientTable], suggested: str, scope: str) -> None:
+def _show_result(
+    workspace: Workspace, parts: list[PatientTable], suggested: str, scope: str
+) -> None:
     """What was understood comes first, and the button after it."""
     her2 = st.session_state.get(f"her2 {scope}", "ish")
     name = st.session_state.get(f"name {scope}", suggested)
@@ -144,11 +146,19 @@ def _show_result(workspace: Workspace, parts: list[PatientTable], suggested: str
         st.text_input("Name", suggested, width=300, key=f"name {scope}")
         if any("her2_ish" in part.matched for part in parts):
             st.selectbox(
-                "HER2", HER2_RULES, format_func=HER2_RULES.__getitem__, width=260, key=f"her2 {scope}"
+                "HER2",
+                HER2_RULES,
+                format_func=HER2_RULES.__getitem__,
+                width=260,
+                key=f"her2 {scope}",
             )
         if draft.private:
             st.multiselect(
-                "Names and dates to store", draft.private, placeholder="None", width=300, key=f"keep {scope}"
+                "Names and dates to store",
+                draft.private,
+                placeholder="None",
+                width=300,
+                key=f"keep {scope}",
             )
         exists = stored_cohort(workspace, name) is not None
         replace = exists and st.checkbox("Replace the cohort of this name")

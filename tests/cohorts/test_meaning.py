@@ -126,7 +126,7 @@ def test_follow_up_is_read_or_asked_about(header, rows, question, answer):
         with pytest.raises(UserError, match="Say which") as refusal:
             imported(table)
         assert f"--answer '{question}=" in refusal.value.with_option
-    patients = imported(table, answers={question: [answer]}).patients
+    patients = imported(table, answers={question: [answer]} if question else {}).patients
     assert patients["os_months"].tolist() == pytest.approx([48, 16])
     assert patients["os_event"].tolist() == [1, 0]
 
@@ -136,10 +136,12 @@ def test_relapse_ends_at_its_own_date():
         "id,Date of diagnosis,Date of relapse,Date of death,Last contact\n"
         "a,2016-01-02,2017-05-03,2020-01-02,2019-06-01\nb,2016-01-02,,2020-01-02,\nc,2016-01-02,2015-01-01,,2020-01-02\n"
     )
-    cohort = imported(table)
+    assert asked(table) == ["impossible dates"]
+    cohort = imported(table, answers={"impossible dates": ["leave out"]})
     assert cohort.patients["rfs_months"].fillna(-1).tolist() == pytest.approx([16, 48, -1])
     assert [remark.reason for remark in cohort.about.unused_values] == [
-        "Before the date of diagnosis"
+        "Before 'Date of diagnosis'",
+        "No time for relapse-free survival",
     ]
     assert not any("date" in name.lower() for name in cohort.patients)
 

@@ -70,6 +70,7 @@ def test_every_way_of_saving_gives_the_same_cohort(form):
         "stage": [2, 1, 3],
         "os_months": [12.25, 30, 7.5],
         "os_event": [1, 0, 1],
+        "stage_group": ["IIA", "I", "III"],
         "site": ["Zürich", "Besançon", "Zürich"],
     }
 
