@@ -89,8 +89,8 @@ def analyse_file(
     models = active_models(workspace, record.synthetic, options.models)
     analysis = stored_or_analysed(workspace, record, models, progress)
     scores = current_scores(workspace, record, models, analysis)
-    result = slide_result(record, scores).model_copy(update={"region_classes": classes})
-    return Analysed(record, analysis, result)
+    result = slide_result(record, scores, analysis)
+    return Analysed(record, analysis, result.model_copy(update={"region_classes": classes}))
 
 
 def analyse_to_folder(

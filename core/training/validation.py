@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from erlens.core.cohorts.slide_matching import match_summary
 from erlens.core.cohorts.values import plain
 from erlens.core.progress import Progress
 from erlens.core.store.models import find_model
@@ -14,6 +15,7 @@ from erlens.core.training.evaluation import Scored, evaluate
 from erlens.core.training.extraction import Extraction
 from erlens.core.training.outcome import Evaluation
 from erlens.core.training.recipes import Settings
+from erlens.core.training.repeated_patients import ask_about_rows, require_patients
 from erlens.core.workspace import Workspace
 from erlens.models.errors import UserError
 from erlens.models.evidence import MIN_PATIENTS, HeldOutTest, pooled_tests, verdict_of
@@ -43,8 +45,10 @@ def validate_job(
     if card.task == "tumour":
         raise UserError("A tumour model has no patient-level score to test. Choose another model.")
     truth = data.target(target, card.task)
+    require_patients(ask_about_rows(data, [truth], answers or {}))
     labelled = [item for item in data.inputs if item.patient in truth.value.index]
-    fresh = [item for item in labelled if not card.learnt_from(item.patient)]
+    known = data.known_to(card)
+    fresh = [item for item in labelled if item.patient not in known]
     seen = len({item.patient for item in labelled} - {item.patient for item in fresh})
     refusal = f"'{name}' was trained on {seen} of these patients, who cannot test it."
     if seen and not fresh:
@@ -79,6 +83,7 @@ def validate_job(
         "synthetic": bags[0].synthetic,
         "skipped": skipped,
         "trained_on": seen,
+        "matched": match_summary(data.matches),
     }
     return (
         evaluation.model_dump(mode="json")

@@ -7,7 +7,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from erlens.core.cohorts import tables
+from erlens.core.cohorts import limits
 from erlens.core.cohorts.csv_files import to_csv
 from erlens.core.cohorts.tables import read_files, read_table
 from erlens.models.errors import UserError
@@ -70,6 +70,7 @@ def test_every_way_of_saving_gives_the_same_cohort(form):
         "stage": [2, 1, 3],
         "os_months": [12.25, 30, 7.5],
         "os_event": [1, 0, 1],
+        "stage_group": ["IIA", "I", "III"],
         "site": ["Zürich", "Besançon", "Zürich"],
     }
 
@@ -175,7 +176,7 @@ def test_bad_files_are_explained(content, words):
 
 
 def test_expansion_is_limited(monkeypatch):
-    monkeypatch.setattr(tables, "MAX_BYTES", 1000)
+    monkeypatch.setattr(limits, "MAX_BYTES", 1000)
     with pytest.raises(UserError, match="holds over"):
         read_table("a.gz", gzip.compress(CLEAN.encode() * 100))
 
