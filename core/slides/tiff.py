@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import tifffile
-from tifffile import PLANARCONFIG
+from tifffile import PHOTOMETRIC, PLANARCONFIG
 
 from erlens.core.slides.pyramid import (
     MAX_BLOCK_PIXELS,
@@ -69,6 +69,7 @@ class TiffPyramid:
         for level in range(1, len(self.levels)):
             self._lost.append(self._find_lost(level))
         converted = (base.dtype, base.samplesperpixel) != (np.uint8, 3)
+        converted |= base.photometric == PHOTOMETRIC.MINISBLACK
         self.reading: tuple[str, ...] = ("converted colours",) * converted + (
             "rebuilt tiles",
         ) * any(self._lost)

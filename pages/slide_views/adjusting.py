@@ -42,8 +42,10 @@ def offer_rival_scales(workspace: Workspace, record: SlideRecord, slide: Slide) 
         with st.container(horizontal=True, gap="xxsmall"):
             for mpp in slide.rival_scales:
                 st.button(f"Use {mpp:.4g}", on_click=guarded(set_mpp, workspace, record.id, mpp))
-        stated = slide.rival_scales[0]
-        st.caption(f"At {stated:.4g}, a red cell would be about {7 / stated:.0f} pixels across.")
+        st.caption(
+            "If unsure, try one and measure a red cell with the Ruler: it should be about 7 "
+            "microns. Adjust changes the scale."
+        )
 
 
 def offer_all_tissue(workspace: Workspace, record: SlideRecord, analysis: Analysis) -> None:
