@@ -205,7 +205,8 @@ class ColumnReader:
         if unread:
             rows = values.isna() & cells.isin(unread)
             self.note(column, rows, f"Not understood as {what}")
-            if is_many(rows.sum(), values.count() + rows.sum()):
+            pending = any(not q.answer for q in self.questions if q.about == column)
+            if is_many(rows.sum(), values.count() + rows.sum()) and not pending:
                 text = (
                     f"{rows.sum():,} values of '{column}', such as '{unread[0]}', are not "
                     f"understood as {what}. Correct them, or leave them out."

@@ -72,14 +72,16 @@ class FollowUp:
         paired = status if self.owners[own] is self.owners[field] else None
         months = self._at_event(own, paired, event, endpoint)
         given = months.notna().groupby(event).mean()
-        if field != own and given.get(0, 1) > 0.5 and given.get(1, 1) > 0.5:
+        # A time that the censored patients have too is the whole of their follow-up.
+        whole = given.get(1, 1) > 0.5 or names_survival(self.column(own))
+        if field != own and given.get(0, 1) > 0.5 and whole:
             return months, event
-        if field != own:
+        if field != own and not names_survival(self.column(own)):
             event = self._reconciled(field, own, months, event)
         end = self._end(endpoint)
         if endpoint not in DEATH_ENDPOINTS:
-            months = self._within_follow_up(own, months.where(event == 1), end)
-        return months.where(event == 1, end), event
+            months = months.mask(self._late(own, months.where(event == 1), end))
+        return months.where(event == 1, end.fillna(months)), event
 
     def note(self, field: str, patients: pd.Series, reason: str) -> str:
         """Lists the patients' rows among the remarks, and names the first few lines."""
@@ -188,15 +190,15 @@ class FollowUp:
             return months.notna().astype(float).where(event.notna())
         return event.mask(wrong) if answer == LEAVE_OUT else event
 
-    def _within_follow_up(self, field: str, months: pd.Series, end: pd.Series) -> pd.Series:
+    def _late(self, field: str, months: pd.Series, end: pd.Series) -> pd.Series:
+        """The events after the end of follow-up, unless the user keeps them."""
         late = months > end + 1e-6
         if late.any():
             lines = self.note(field, late, "After the death or the last contact")
             text = f"'{self.column(field)}' is after the death or the last contact in {lines}."
             questions = self.owners[field].reader.questions
-            if questions.ask("late events", text, [LEAVE_OUT, KEEP]) == LEAVE_OUT:
-                return months.mask(late)
-        return months
+            late &= questions.ask("late events", text, [LEAVE_OUT, KEEP]) == LEAVE_OUT
+        return late
 
     def _row_months(self, field: str) -> pd.Series:
         """By line: months from the start."""

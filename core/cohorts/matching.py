@@ -94,7 +94,7 @@ def _field(reader: ColumnReader, column: str, subject: str, sure: bool) -> str |
     if subject == "patient" or not values:
         return None
     if subject in _RECEPTORS:
-        understood = share(lambda v: _is_word(v) or re.fullmatch(r"[<>]?[\d+-]+%?", v), values)
+        understood = share(lambda v: _is_word(v) or re.fullmatch(r"[<>]?[\d.,+-]+%?", v), values)
         return subject if sure or understood > 0.5 else None
     if subject in ("age", "eeres", "emt"):
         numbers = [parse_number(value.rstrip(_UNIT_LETTERS)) for value in values]
@@ -166,7 +166,7 @@ def _place_unnamed(
     untimed = [e for e in ENDPOINTS if has(f"{e}_event") and not has(f"{e}_time", f"{e}_date")]
     contact = has("last_contact_date", "last_contact_time")
     # Where every time has its status, a further "Status" is about something else.
-    open_end = timed or dated or (times or contact) and not untimed and len(free) == len(ENDPOINTS)
+    open_end = timed or dated or (times or contact) and "os" in free
     deaths = [event for event in events if "os" in free and _counts_deaths(reader, event)]
     if event := one("event", events if open_end else deaths):
         if event in deaths:
@@ -198,7 +198,10 @@ def _place_unnamed(
 def _ends_at_event(reader: ColumnReader, matched: dict[str, str], time: str, endpoint: str) -> bool:
     """Follow-up outlasts a relapse, so it is the relapse's time only if the user says so."""
     text = f"Does '{time}' end at the event in '{matched[f'{endpoint}_event']}'?"
-    return reader.questions.ask("outcome", text, ["yes", "no"]) == "yes"
+    taken = any(question.about == "outcome" for question in reader.questions)
+    return (
+        reader.questions.ask(f"{time} ends" if taken else "outcome", text, ["yes", "no"]) == "yes"
+    )
 
 
 def _counts_deaths(reader: ColumnReader, column: str) -> bool:

@@ -72,7 +72,7 @@ def _from_numbers(
         return {}
     if scale is None:
         text = f"On which scale is '{column}'? It runs from {tops[0]:g} to {tops[-1]:g}."
-        fitting = [name for name, (_, most) in _SCALES.items() if np.median(tops) <= most]
+        fitting = [name for name, (_, most) in _SCALES.items() if tops[-1] <= most]
         scale = reader.questions.ask(column, text, [*fitting, "another"])
     if scale not in _SCALES:
         reader.settle(column, values)
