@@ -174,7 +174,9 @@ class ColumnReader:
         grouped = [mark for mark in ",." if could_group_thousands(values, mark)]
         marks = (decimal_marks(values) or self._file_marks) if grouped else {"."}
         if len(marks) != 1:
-            if grouped == ["."] and self.table.delimiter != ";":
+            # 2.130 beside 487 is hardly a decimal.
+            hundreds = any(re.fullmatch(r"\d{3}", value) for value in values)
+            if grouped == ["."] and self.table.delimiter != ";" and not hundreds:
                 marks = {"."}
             else:
                 example = next(v for v in values if could_group_thousands([v], grouped[0]))

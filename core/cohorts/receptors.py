@@ -89,7 +89,8 @@ def _scale(tops: Sequence[float], values: Sequence[str], heading: str) -> str | 
     """None unless the file says it, or the values can hardly be anything but percentages."""
     if any("%" in value for value in values):
         # A fraction among percentages is a cell whose format was lost.
-        return None if any(0 < parse_number(v) < 1 and "%" not in v for v in values) else "percent"
+        bare = [value for value in values if "%" not in value or tops[-1] <= 1]
+        return None if any(0 < parse_number(value) < 1 for value in bare) else "percent"
     texts = [heading, *map(plain, values)]
     for scale, name in _SCALE_NAMES.items():
         if any(re.search(name, text) for text in texts):

@@ -75,7 +75,7 @@ def read_rows(table: Table, corrections: Mapping[str, str], answers: Answers) ->
     drop(reader.table.cells[first].str.fullmatch(_SUMMARY_ROW, case=False), "A summary row", first)
     column = corrections["patient"] if "patient" in corrections else _patient_column(reader)
     if column:
-        _fill_down(reader, column)
+        _complete_names(reader, column)
         drop(by_value(reader.table.cells[column], is_missing), "No patient identifier", column)
         others = reader.table.cells.drop(columns=column)
         drop((others == "").all(axis=1), "No data in the row", column)
@@ -105,15 +105,19 @@ def _spelt_apart(reader: ColumnReader, names: pd.Series, keys: pd.Series) -> set
     return set(keys[alike.index]) if answer == "different" else set()
 
 
-def _fill_down(reader: ColumnReader, column: str) -> None:
-    """A sheet of visits or slides often names the patient only once, in a merged cell."""
+def _complete_names(reader: ColumnReader, column: str) -> None:
     cells = reader.table.cells
-    unnamed = cells[column] == ""
+    names = cells[column]
+    # A column of numbers with a gap is saved as 1.0, 2.0 and so on.
+    if names.str.fullmatch(r"(\d+[.,]0)?").all():
+        names = names.str[:-2]
+    # A sheet of visits or slides often names the patient only once, in a merged cell.
+    unnamed = names == ""
     if is_many(unnamed.sum(), len(cells)):
         text = f"{unnamed.sum():,} rows have no '{column}'. Whose are they?"
         if reader.questions.ask("unnamed rows", text, ["patient above", LEAVE_OUT]) != LEAVE_OUT:
-            filled = cells[column].mask(unnamed).ffill().fillna("")
-            reader.table = replace(reader.table, cells=cells.assign(**{column: filled}))
+            names = names.mask(unnamed).ffill().fillna("")
+    reader.table = replace(reader.table, cells=cells.assign(**{column: names}))
 
 
 def _patient_column(reader: ColumnReader) -> str:

@@ -43,7 +43,7 @@ class Stage(NamedTuple):
 
 def stage_in(text: str) -> Stage | None:
     """From such as "Stage IIA", "yp2" or "pT2 pN1a"."""
-    if match := _STAGE.fullmatch(plain(text)):
+    if match := _STAGE.fullmatch(plain(text).rstrip(".")):
         numerals = {name.lower(): number for number, name in STAGE_NAMES.items()}
         number = int(match[2]) if match[2].isdigit() else numerals.get(match[2], 0)
         return Stage(number, (match[3] or "").upper(), match[1] or "")

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from unicodedata import normalize
 
 import charset_normalizer
 import pandas as pd
@@ -127,7 +128,7 @@ def _table(source: Source) -> Table:
     require_few(name, len(body) * len(source.columns))
     if not body:
         raise UserError(f"{name} has a header but no rows. Check that it was saved whole.")
-    rows = [[cell.strip() for cell in row] for row in body.values()]
+    rows = [[normalize("NFC", cell.strip()) for cell in row] for row in body.values()]
     cells = pd.DataFrame(rows, index=list(body), columns=source.columns, dtype=object)
     unnamed = cells.columns[cells.columns.str.fullmatch(r"Column \d+")]
     cells = cells.drop(columns=[column for column in unnamed if not cells[column].any()])

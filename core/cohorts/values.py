@@ -12,7 +12,7 @@ from dateutil import parser
 
 DAYS_PER_MONTH = 365.25 / 12
 _MISSING = re.compile(
-    r"|[-–—.?/]+|'--|\[.*\]|#?n[./]? ?a\.?|n[./]?[dk]\.?|nan|null|missing|unk(nown)?|#\w+[!?]|<na>"
+    r"|[-–—.?/]+|'--|\[.*\]|#?n[./]? ?a\.?|n[./]?[dk]\.?|nan|null|missing|unk(nown)?|#[\w/]+[!?]|<na>"
     r"|not (available|applicable|reported|evaluated|known|done|performed|recorded|tested)"
 )
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ".,"}

@@ -61,7 +61,7 @@ def parse_her2_score(text: str) -> str | None:
 
 
 def parse_event(text: str, endpoint: str) -> int | None:
-    word = re.sub(r"^([01])(?:[.,]0+|\s*[:=].*)$", r"\1", plain(text))
+    word = re.sub(r"^([01])(?:[.,]0+|\s*[:=].*)$", r"\1", plain(text).rstrip("."))
     happened, did_not = f"1|yes|y|true|event|{_DEATH}", _NO_EVENT
     if endpoint == "os":
         happened += f"|{_OTHER_DEATH}"

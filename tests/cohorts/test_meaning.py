@@ -87,6 +87,7 @@ def test_ish_decides_only_when_it_has_an_answer():
         ("os_months,os_status", "48,verstorben|16,lebt", "os_status", "verstorben"),
         ("months,event", "48,1|16,0", "outcome", "os"),
         ("os_days,os_status", '"1,461",1|487,0', "decimal", "point"),
+        ("os_days,os_status", "1.461,1|487,0", "decimal", "comma"),
         (
             "vital_status,days_to_death,days_to_last_follow_up",
             "Dead,1461,30|Alive,'--,487",
@@ -187,6 +188,10 @@ def test_files_join_in_either_order():
         ]
         assert [remark.value for remark in cohort.about.left_out] == ["zz"]
         assert [remark.value for remark in cohort.about.unused_values] == ["58.0"]
+
+
+def test_numbers_saved_with_a_point_are_the_same_patients():
+    assert imported(OUTCOMES, "id,er\n7.0,pos\n").patients["er"][0] == POS
 
 
 def test_files_of_other_patients_are_stacked():

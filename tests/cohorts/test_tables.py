@@ -2,6 +2,7 @@ import datetime
 import gzip
 import io
 import tarfile
+import unicodedata
 
 import openpyxl
 import pandas as pd
@@ -57,6 +58,8 @@ SAVED_AS = {
     "other case": CLEAN.replace("Dead", "DEAD").replace("IIA", "iia"),
     "quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
     "full-width digits": CLEAN.replace("12.25", "１２．２５"),
+    "accents as two characters": unicodedata.normalize("NFD", CLEAN),
+    "full stops": CLEAN.replace("Dead", "Dead.").replace("IIA", "IIA."),
     "gzip": gzip.compress(CLEAN.encode()),
     "workbook": workbook(Notes=[["Read me"]], Data=[["Breast audit"], [], *ROWS]),
 }
