@@ -13,7 +13,8 @@ from dateutil import parser
 DAYS_PER_MONTH = 365.25 / 12
 _MISSING = re.compile(
     r"|[-–—.?/]+|'--|\[.*\]|#?n[./]? ?a\.?|n[./]?[dk]\.?|nan|null|missing|unk(nown)?|<na>"
-    r"|#[\w/]+[!?]|not (available|applicable|reported|evaluated|known|done|performed|recorded|tested)"
+    r"|not (available|applicable|reported|evaluated|known|done|performed|recorded|tested)"
+    r"|#[\w/]+[!?]"
 )
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ".,"}
 _DAY_AND_MONTH = re.compile(r"(\d{1,2})[-/. ]+(\d{1,2})[-/. ]+(\d{4}|\d{2})\b")

@@ -3,8 +3,9 @@ import re
 from PIL import Image
 from playwright.sync_api import expect
 
-from erlens.core.cohorts.cohort import stored_names
+from erlens.core.cohorts.cohort import stored_cohort, stored_names
 from tests.browser.harness import choose, settle
+from tests.cohorts.test_misread_files import FILES
 from tests.conftest import TCGA_FILES
 
 
@@ -28,7 +29,7 @@ def open_tab(page, name):
 
 def test_tcga_from_its_files_to_the_papers_comparison(page, url, data):
     start_import(page, url, [data / "tcga" / name for name in TCGA_FILES])
-    expect(page.get_by_text("1,084 patients")).to_be_visible()
+    expect(page.get_by_role("heading", name="1,084 patients")).to_be_visible()
     expect(page.get_by_text("15 rows left out")).to_be_visible()
     page.get_by_role("button", name="Import", exact=True).click()
     page.get_by_text("ER+/HER2- against TNBC").click()
@@ -75,7 +76,7 @@ def test_an_untidy_file_is_asked_about_and_its_text_stays_text(page, url, worksp
     start_import(page, url, [{"name": "_audit_.csv", "mimeType": "text/csv", "buffer": content}])
     expect(page.get_by_text("Is 'Follow-up' in days")).to_be_visible()
     page.get_by_text("months", exact=True).click()
-    expect(page.get_by_text("overall survival (20 events)")).to_be_visible()
+    expect(page.get_by_text("30 patients, 20 events")).to_be_visible()
     page.get_by_text("_audit_.csv: 30 rows").click()
     choose(page, "Match more fields", "Age")
     page.keyboard.press("Escape")
@@ -92,3 +93,43 @@ def test_an_untidy_file_is_asked_about_and_its_text_stays_text(page, url, worksp
     page.get_by_role("button", name="Delete", exact=True).click()
     expect(page.get_by_text("_audit_.csv")).to_have_count(0)
     assert stored_names(workspace) == []
+
+
+def answer(page, options):
+    """Each goes to the first question that is still open."""
+    for option in options:
+        groups = page.get_by_test_id("stButtonGroup").filter(has_text="help")
+        groups.first.get_by_text(option, exact=True).click()
+        settle(page)
+
+
+def test_misread_files_give_their_answer_or_a_question(page, url, data):
+    for name, (answers, expected) in FILES.items():
+        start_import(page, url, [data.parent / "inputs" / "clinical" / name])
+        expect(page.get_by_text("columns recognised").first).to_be_visible()
+        expect(page.get_by_role("button", name="Import", exact=True)).to_have_count(
+            0 if answers else 1
+        )
+        answer(page, answers.values())
+        for endpoint in expected.keys() & {"os", "rfs"}:
+            expect(
+                page.get_by_text("{} patients, {} events".format(*expected[endpoint]))
+            ).to_be_visible()
+        if er := expected.get("er"):
+            expect(
+                page.get_by_text(f"ER: positive {er['positive']}, negative {er['negative']}")
+            ).to_be_visible()
+
+
+def test_a_date_is_stored_only_when_asked_for(page, url, data, workspace):
+    start_import(page, url, [data.parent / "inputs" / "clinical" / "audit_messy.xlsx"])
+    answer(page, FILES["audit_messy.xlsx"][0].values())
+    expect(page.locator(".js-plotly-plot")).to_have_count(2)
+    choose(page, "Names and dates to store", "Date of biopsy")
+    page.keyboard.press("Escape")
+    page.get_by_label("Name", exact=True).fill("typed")
+    page.get_by_role("button", name="Import", exact=True).dblclick()
+    expect(page.get_by_role("button", name="Import a cohort")).to_be_visible()
+    assert stored_names(workspace) == ["typed"]
+    columns = stored_cohort(workspace, "typed").patients.columns
+    assert ("Date of biopsy" in columns, "Surname" in columns) == (True, False)
