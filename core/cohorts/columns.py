@@ -174,7 +174,9 @@ class ColumnReader:
         grouped = [mark for mark in ",." if could_group_thousands(values, mark)]
         marks = (decimal_marks(values) or self._file_marks) if grouped else {"."}
         if len(marks) != 1:
-            if grouped == ["."] and self.table.delimiter != ";":
+            # 2.130 beside 487 is hardly a decimal.
+            hundreds = any(re.fullmatch(r"\d{3}", value) for value in values)
+            if grouped == ["."] and self.table.delimiter != ";" and not hundreds:
                 marks = {"."}
             else:
                 example = next(v for v in values if could_group_thousands([v], grouped[0]))
@@ -205,7 +207,8 @@ class ColumnReader:
         if unread:
             rows = values.isna() & cells.isin(unread)
             self.note(column, rows, f"Not understood as {what}")
-            if is_many(rows.sum(), values.count() + rows.sum()):
+            pending = any(not q.answer for q in self.questions if q.about == column)
+            if is_many(rows.sum(), values.count() + rows.sum()) and not pending:
                 text = (
                     f"{rows.sum():,} values of '{column}', such as '{unread[0]}', are not "
                     f"understood as {what}. Correct them, or leave them out."

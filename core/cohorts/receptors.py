@@ -72,7 +72,7 @@ def _from_numbers(
         return {}
     if scale is None:
         text = f"On which scale is '{column}'? It runs from {tops[0]:g} to {tops[-1]:g}."
-        fitting = [name for name, (_, most) in _SCALES.items() if np.median(tops) <= most]
+        fitting = [name for name, (_, most) in _SCALES.items() if tops[-1] <= most]
         scale = reader.questions.ask(column, text, [*fitting, "another"])
     if scale not in _SCALES:
         reader.settle(column, values)
@@ -89,7 +89,8 @@ def _scale(tops: Sequence[float], values: Sequence[str], heading: str) -> str | 
     """None unless the file says it, or the values can hardly be anything but percentages."""
     if any("%" in value for value in values):
         # A fraction among percentages is a cell whose format was lost.
-        return None if any(0 < parse_number(v) < 1 and "%" not in v for v in values) else "percent"
+        bare = [value for value in values if "%" not in value or tops[-1] <= 1]
+        return None if any(0 < parse_number(value) < 1 for value in bare) else "percent"
     texts = [heading, *map(plain, values)]
     for scale, name in _SCALE_NAMES.items():
         if any(re.search(name, text) for text in texts):
