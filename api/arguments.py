@@ -140,5 +140,9 @@ def _in_python_terms(message: str, signature: inspect.Signature) -> str:
             return option[0]
         return f"{parameter.name}={'True' if parameter.annotation is bool else '...'}"
 
-    message = re.sub(r"--answer '(.+)=\.\.\.'", lambda m: f"answers={{{m[1]!r}: ...}}", message)
+    def answers(options: re.Match[str]) -> str:
+        asked = re.findall(r"--answer '(.+?)=\.\.\.'", options[0])
+        return f"answers={{{', '.join(f'{about!r}: ...' for about in asked)}}}"
+
+    message = re.sub(r"--answer '.+=\.\.\.'", answers, message)
     return re.sub(r"(?<![^\s(])--([a-z][a-z-]*)", keyword, message).replace("....", "...")

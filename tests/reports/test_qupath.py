@@ -154,6 +154,12 @@ def test_the_command_and_the_api_ask_and_say_what_each_class_became(
     assert result.tumour_mm2 > excluded["tumour_mm2"]
 
 
+def test_python_names_every_open_class(practice, tmp_path):
+    (tmp_path / "a.json").write_text(json.dumps([area(0, name="A"), area(200, name="B")]))
+    with pytest.raises(UserError, match="answers={'A': ..., 'B': ...}"):
+        api.analyse(practice, regions=tmp_path / "a.json")
+
+
 def test_regions_are_placed_on_the_section_that_they_were_drawn_on(tmp_path):
     scenes = (texture(), ome(0.25)), (texture(320, 256), ome(0.5))
     slide, content = Slide.open(write(tmp_path / "a.ome.tif", *scenes)), json.dumps(area(10, 20))
