@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, cast
 
@@ -10,7 +11,7 @@ import pandas as pd
 
 from erlens.core.cohorts import vocabulary
 from erlens.core.cohorts.cohort import Remark
-from erlens.core.cohorts.fields import heading_words, legend_in, unit_in_name
+from erlens.core.cohorts.fields import heading_words, legend_in, names_survival, unit_in_name
 from erlens.core.cohorts.questions import LEAVE_OUT, Answers, Questions
 from erlens.core.cohorts.tables import Table
 from erlens.core.cohorts.values import (
@@ -44,10 +45,18 @@ class ColumnReader:
         self.remarks: list[Remark] = []
         # What the user should know, and need not answer.
         self.notes: list[str] = []
+        self._present: dict[str, list[str]] = {}
         self._settled: set[tuple[str, str]] = set()
 
     def present(self, column: str) -> list[str]:
-        return [value for value in self.table.cells[column].unique() if not is_missing(value)]
+        if column not in self._present:
+            self._present[column] = [
+                v for v in self.table.cells[column].unique() if not is_missing(v)
+            ]
+        return self._present[column]
+
+    def revise(self, cells: pd.DataFrame) -> None:
+        self.table, self._present = replace(self.table, cells=cells), {}
 
     def heading(self, column: str) -> str:
         return f"{column} {self.table.labels.get(column, '')}".strip()
@@ -84,9 +93,11 @@ class ColumnReader:
         }
         outcome = "death" if endpoint in DEATH_ENDPOINTS else "progression or relapse"
         events = {value: event for value, event in events.items() if not is_missing(value)}
-        # Under "Censored" or "Alive", a 1 or a yes may well mean no event.
+        # Under "Censored", "Alive" or a registry's "Vital status", 1 may well mean no event.
         heading = " ".join(heading_words(self.table.labels.get(column) or column))
-        inverted = re.search(r"cens|alive|(free|surv\w*)$", f"{plain(column)} {heading}") and any(
+        inverted = re.search(
+            r"cens|alive|vital|(free|surv\w*)$", f"{plain(column)} {heading}"
+        ) and any(
             re.fullmatch(r"[01]([.,]0+)?|y(es)?|no?|true|false", plain(value)) for value in events
         )
         if (inverted or None in events.values()) and 0 < len(events) <= MAX_CHOICES:
@@ -117,6 +128,11 @@ class ColumnReader:
         """These values have been explained, so none of them is listed as not understood."""
         self._settled |= {(column, value) for value in values}
 
+    def fills_with_zero(self, column: str) -> bool:
+        """Whether 0 stands for "did not happen", as it often does under "Days to death"."""
+        zeros = by_value(self.table.cells[column], lambda value: parse_number(value) == 0)
+        return is_many(zeros.sum(), len(zeros)) and not names_survival(self.heading(column))
+
     def months(self, column: str, unit: str | None = None) -> pd.Series:
         typed = by_value(
             self.table.cells[column], lambda v: (m := _TYPED_UNIT.search(v)) and unit_in_name(m[1])
@@ -125,6 +141,8 @@ class ColumnReader:
         # A run of nines that recurs above every other value is a code for "not known".
         top = numbers == numbers.max()
         numbers = numbers.mask(top & numbers.isin([999, 9999, 99999]) & (top.sum() > 1))
+        if self.fills_with_zero(column):
+            numbers = numbers.mask(numbers == 0)
         unit = unit or unit_in_name(self.heading(column))
         bare = numbers[typed.isna()].dropna()
         if len(bare) and (unit is None or not _plausible(bare * MONTHS_PER[unit])):

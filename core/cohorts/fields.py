@@ -122,7 +122,7 @@ _WORTH_ASKING = {"age", "stage", "er", "pr", "her2", *ENDPOINTS}
 # These make a column something else than the subject that it mentions.
 _OTHER_QUANTITY = re.compile(
     r"activity|expr|rna|signature|predict|prob|risk|copy|ratio|scale|method|edition|version|site"
-    r"|type|cause|therapy|treat|group|class|(recurrence|relapse)score"
+    r"|type|cause|therapy|treat|(recurrence|relapse)score"
 )
 _LEGEND = re.compile(r"(-?\d+)\s*[=:]\s*([^,;|=(){}\[\]]*[^\d\s,;|/=(){}\[\]])")
 
@@ -180,7 +180,8 @@ def legend_in(text: str) -> dict[str, str]:
 
 
 def unit_in_name(column: str) -> str | None:
-    words = re.findall(r"[a-z]+", plain(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column)))
+    spaced = plain(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column))
+    words = re.findall(r"[a-z]+", re.sub(r"\by\W?(or )?n\b", "", spaced.replace("_", " ")))
     for unit, short in (
         ("days", "d"),
         ("weeks", "wk wks"),

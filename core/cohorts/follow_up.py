@@ -11,7 +11,7 @@ from erlens.core.cohorts.columns import MAX_MONTHS
 from erlens.core.cohorts.fields import names_survival
 from erlens.core.cohorts.questions import KEEP, LEAVE_OUT
 from erlens.core.cohorts.rows import Rows
-from erlens.core.cohorts.values import DAYS_PER_MONTH, by_value, has_digit, is_missing
+from erlens.core.cohorts.values import DAYS_PER_MONTH, by_value, has_digit, is_missing, parse_number
 from erlens.core.cohorts.vocabulary import DEATH_ENDPOINTS, means_no_event
 from erlens.core.patient_ids import TCGA_BARCODE
 
@@ -73,10 +73,11 @@ class FollowUp:
         months = self._at_event(own, paired, event, endpoint)
         given = months.notna().groupby(event).mean()
         # A time that the censored patients have too is the whole of their follow-up.
-        whole = given.get(1, 1) > 0.5 or names_survival(self.column(own))
+        survival = names_survival(self.owners[own].reader.heading(self.column(own)))
+        whole = given.get(1, 1) > 0.5 or survival
         if field != own and given.get(0, 1) > 0.5 and whole:
             return months, event
-        if field != own and not names_survival(self.column(own)):
+        if field != own and not survival:
             event = self._reconciled(field, own, months, event)
         end = self._end(endpoint)
         if endpoint not in DEATH_ENDPOINTS:
@@ -116,9 +117,10 @@ class FollowUp:
         return None
 
     def _only_of_events(self, field: str) -> bool:
-        cells = self.owners[field].reader.table.cells[self.column(field)]
-        gaps = field.endswith("_date") or not by_value(cells, has_digit).all()
-        return gaps and not names_survival(self.column(field))
+        reader, column = self.owners[field].reader, self.column(field)
+        gaps = not by_value(reader.table.cells[column], has_digit).all()
+        partial = gaps or field.endswith("_date") or reader.fills_with_zero(column)
+        return partial and not names_survival(reader.heading(column))
 
     def _by_patient(
         self, field: str, values: pd.Series, how: str, absent: float = np.nan
@@ -247,7 +249,7 @@ class FollowUp:
 
 
 def _is_entry(text: str) -> bool:
-    return has_digit(text) and not is_missing(text) and text != "0"
+    return has_digit(text) and not is_missing(text) and parse_number(text) != 0
 
 
 def _lines(rows: pd.Series) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Literal
 
 import numpy as np
@@ -119,8 +120,14 @@ def _merged(parts: Sequence[PatientTable], keys: pd.Index) -> pd.DataFrame:
         for name, values in part.patients.items():
             clash = name in sources and sources[name][0].dtype != values.dtype
             sources.setdefault(f"{name} (other file)" if clash else name, []).append(values)
-    stacked = {name: pd.concat(columns) for name, columns in sources.items()}
-    return pd.DataFrame({n: v[~v.index.duplicated()].reindex(keys) for n, v in stacked.items()})
+    return pd.DataFrame(
+        {name: reduce(_stacked, own).reindex(keys) for name, own in sources.items()}
+    )
+
+
+def _stacked(first: pd.Series, later: pd.Series) -> pd.Series:
+    more = later[~later.index.isin(first.index)]
+    return pd.concat([first, more]) if len(more) else first
 
 
 def _disagreements(patients: pd.DataFrame, part: PatientTable) -> list[Remark]:

@@ -68,10 +68,15 @@ def kind_of(reader: ColumnReader, column: str) -> str | None:
     timed = bool(unit or re.search("time|duration", key))
     with_digits = [value for value in values if has_digit(value) and not _is_word(value)]
     numbers = {n for v in with_digits if np.isfinite(n := parse_number(v.rstrip(_UNIT_LETTERS)))}
+    if not values:
+        return None
     if share(has_date, with_digits) > 0.5:
         return "date"
     if not with_digits:
-        return ("date" if dated else "time" if timed else "event") if values else None
+        # A column of dates that holds nothing but "none" is still one of dates.
+        if (dated or timed) and all(vocabulary.parse_event(v, "pfs") != 1 for v in values):
+            return "date" if dated else "time"
+        return "event"
     if dated and share(lambda v: re.fullmatch(r"\d{5}(\.\d+)?|\d{8}", v), with_digits) > 0.5:
         return "date"
     if not numbers or unit == "years" and min(numbers) > 1900:
@@ -98,7 +103,7 @@ def _field(reader: ColumnReader, column: str, subject: str, sure: bool) -> str |
         return subject if sure or understood > 0.5 else None
     if subject in ("age", "eeres", "emt"):
         numbers = [parse_number(value.rstrip(_UNIT_LETTERS)) for value in values]
-        flag = subject == "age" and set(numbers) <= {0, 1, 2}
+        flag = subject == "age" and not any(number > 12 for number in numbers)
         return subject if np.isfinite(numbers).mean() >= 0.5 and not flag else None
     if subject == "stage" and share(stage_in, values) >= 0.3:
         return subject

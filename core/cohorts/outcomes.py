@@ -54,7 +54,7 @@ def _completed(follow_up: FollowUp, endpoint: str) -> bool:
         options = {
             spare: table
             for table in follow_up.tables
-            for spare in _spare(table)
+            for spare in _spare(table, follow_up)
             if wanted
             and kind_of(table.reader, spare) in kinds
             and (kinds != {"event"} or 1 < len(table.reader.present(spare)) <= 5)
@@ -70,12 +70,14 @@ def _completed(follow_up: FollowUp, endpoint: str) -> bool:
     return True
 
 
-def _spare(rows: Rows) -> list[str]:
-    """The columns with no field, whose heading does not say that they are something else."""
+def _spare(rows: Rows, follow_up: FollowUp) -> list[str]:
+    """The columns that nothing uses, unless their heading says that they are something else."""
+    idle = {f"{endpoint}_event" for endpoint in ENDPOINTS if follow_up.lacking(endpoint)}
+    taken = [column for field, column in rows.matched.items() if field not in idle]
     clinical = {"patient", "age", "stage", "t", "n", "m", "er", "pr", "her2", "her2_ish", "birth"}
     return [
         column
-        for column in rows.reader.table.cells.columns.difference(rows.matched.values(), sort=False)
+        for column in rows.reader.table.cells.columns.difference(taken, sort=False)
         if not ((hint := hint_in(column)) and hint.sure and hint.subject in clinical)
     ]
 
@@ -115,6 +117,8 @@ def _doubt(months: pd.Series, event: pd.Series, lived: pd.Series | None) -> str:
                 f"{lost:,} of {group.sum():,} {who} have no {lacks}, so the curve may be {bias}. "
                 "A column may be missing or wrongly matched."
             )
+    if is_many(zeros := int((months[known] == 0).sum()), known.sum()):
+        return f"{zeros:,} of {known.sum():,} patients have a time of 0."
     if known.sum() >= 10 and event[known].mean() > 0.98:
         return f"{event[known].sum():,.0f} of {known.sum():,} patients had the event."
     if lived is not None and is_many(longer := int((months > lived + 1).sum()), known.sum()):

@@ -66,7 +66,7 @@ def read_rows(table: Table, corrections: Mapping[str, str], answers: Answers) ->
                 Remark(file=table.name, line=line, value=value, reason=reason)
                 for line, value in cells.loc[rows, shown].items()
             )
-            reader.table = replace(reader.table, cells=cells[~rows])
+            reader.revise(cells[~rows])
 
     first = table.cells.columns[0]
     legends = table.cells.head(2).map(lambda cell: cell * (len(legend_in(cell)) > 1))
@@ -117,7 +117,7 @@ def _complete_names(reader: ColumnReader, column: str) -> None:
         text = f"{unnamed.sum():,} rows have no '{column}'. Whose are they?"
         if reader.questions.ask("unnamed rows", text, ["patient above", LEAVE_OUT]) != LEAVE_OUT:
             names = names.mask(unnamed).ffill().fillna("")
-    reader.table = replace(reader.table, cells=cells.assign(**{column: names}))
+    reader.revise(cells.assign(**{column: names}))
 
 
 def _patient_column(reader: ColumnReader) -> str:

@@ -132,6 +132,9 @@ def parse_date(text: str, order: DateOrder) -> float:
         }
     except (ValueError, OverflowError):
         return np.nan
+    # Databases fill an empty date with the first or the last that they can hold.
+    if date <= datetime.date(1900, 1, 1) or date.year == 9999:
+        return np.nan
     if date > datetime.date.today() and str(date.year) not in text:
         date = date.replace(year=date.year - 100)
     return date.toordinal()

@@ -22,7 +22,10 @@ def preset_lines(preset: Preset, encoder: str | None) -> list[str]:
     lines = [f"Reads {TCGA_FIELDS[preset]} fields of tumour from each slide of TCGA-BRCA."]
     if entry := find_entry(encoder or tcga_build.ENCODERS[0]):
         minutes, gigabytes = tcga_build.cost(entry.name, TCGA_FIELDS[preset])
-        lines.append(f"About {minutes} minutes on two cores at 100 Mbit/s, and {gigabytes} GB.")
+        lines.append(
+            f"About {minutes} minutes on two cores with bf16 (three times that without) at "
+            f"100 Mbit/s, and {gigabytes} GB."
+        )
         lines.append(f"Encoder {entry.name}: {entry.summary}")
     others = ", ".join(tcga_build.ENCODERS[1:])
     return lines + [f"If it cannot be had, the first that can of: {others}."] * (not encoder)

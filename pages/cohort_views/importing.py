@@ -174,7 +174,7 @@ def _show_understood(draft: Draft) -> None:
     st.subheader(f"{summary.n:,} patients", anchor=False)
     cards = st.container(horizontal=True)
     for endpoint, outcome in summary.outcomes.items():
-        with cards.container(border=True, width=330, gap=None):
+        with cards.container(border=True, width=290, gap=None):
             st.write(f"**{ENDPOINTS[endpoint]}**  \n{outcome}")
             figure = small_curve_figure(endpoint_curve(draft.cohort, endpoint))
             st.plotly_chart(figure, key=f"preview {endpoint}", config={"staticPlot": True})

@@ -80,8 +80,9 @@ def _terms(encoder: str, gpu: bool) -> str:
     if not (entry := CATALOGUE.get(encoder)):
         return source
     minutes, gigabytes = build.cost(entry.name, build.TCGA_FIELDS[build.BUILD], gpu)
+    older = " (three times that on an older processor)" * (not gpu)
     return (
-        f"{source} About {minutes} minutes at 100 Mbit/s, and {gigabytes} GB to download. "
+        f"{source} About {minutes} minutes at 100 Mbit/s{older}, and {gigabytes} GB to download. "
         f"Encoder: {entry.name}. Its licence: {entry.licence}."
     )
 

@@ -170,7 +170,7 @@ class Layout:
     def add_follow_up(self):
         truth, part, everyone = self.truth, self.follow_up, [True] * len(self.truth)
         form = self.pick("times", "times to events", "dates")
-        filler = self.pick("", "", "NA", "none", "NP", "-")
+        filler = self.pick("", "", "NA", "none", "NP", "-", "0")
         if form == "times":
             names = "OS {}", "Overall survival ({})", "Follow-up {}", "OS time", "Survival time"
             self.add_time(truth["os_days"], everyone, *names, field="os_time")

@@ -269,3 +269,25 @@ def test_patients_known_by_name_are_numbered():
 def test_a_damaged_statistics_file_is_explained(content):
     with pytest.raises(UserError, match="cannot be read"):
         imported(content)
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "answers"),
+    [
+        ("Vital status,os_months", lambda i, e: f"{1 - e},48", {"Vital status": ["0"]}),
+        ("Dead (Y/N),os_months", lambda i, e: f"{'NY'[e]},48", {}),
+        ("DFS months,Recurrence", lambda i, e: f"48,{e:d}", {"dfs_event column": ["Recurrence"]}),
+        (
+            "Diagnosis date,Date of death,Last seen",
+            lambda i, e: f"2016-01-02,{'2020-01-02' if e else '9999-12-31'},2020-01-02",
+            {"Date of death unclear": ["no event"]},
+        ),
+    ],
+)
+def test_registry_habits(header, row, answers):
+    content = table(header, row)
+    assert asked(content) == list(answers)
+    cohort = imported(content, answers=answers)
+    (endpoint,) = cohort.endpoints
+    assert set(cohort.patients[f"{endpoint}_months"]) == {48}
+    assert cohort.patients[f"{endpoint}_event"].tolist() == [1, 0, 0] * 10
