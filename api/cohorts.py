@@ -8,8 +8,9 @@ from erlens.api.arguments import Answers, FilePath, Names, as_answers, as_list, 
 from erlens.api.survival import Cox, FittedRisk, KaplanMeier
 from erlens.core.cohorts.importing import ImportSummary, import_tables, remarks_table
 from erlens.core.cohorts.joining import Her2Rule
-from erlens.core.cohorts.library import cohort_names, open_cohort
+from erlens.core.cohorts.library import cohort_matches, cohort_names, open_cohort
 from erlens.core.cohorts.selection import Sample, parse_filters
+from erlens.core.cohorts.slide_matching import match_table
 from erlens.core.reports.summaries import counted, import_lines
 from erlens.core.survival.by_name import compare_named, fit_named, regress_named
 from erlens.core.workspace import Workspace
@@ -39,6 +40,11 @@ class Cohort:
     def remarks(self) -> pd.DataFrame:
         """Each row that the import left out, and each value that it did not use."""
         return remarks_table(self._sample.cohort)
+
+    @property
+    def slides(self) -> pd.DataFrame:
+        """A row per scored slide of the workspace: the patient who gets its scores, and why."""
+        return match_table(cohort_matches(Workspace(), self._sample.cohort))
 
     @checked
     def where(self, *filters: Names) -> "Cohort":

@@ -10,7 +10,7 @@ from pydantic import NonNegativeFloat, NonNegativeInt
 from erlens.api.arguments import Answers, FilePath, Names, as_answers, as_list, as_path, checked
 from erlens.api.cohorts import Cohort, stored_name
 from erlens.api.evaluations import Training, Validation
-from erlens.core.cohorts.slide_matching import match_rows
+from erlens.core.cohorts.slide_matching import match_table
 from erlens.core.progress import Progress, silent
 from erlens.core.training.dataset import load_dataset
 from erlens.core.training.launching import absolute_path, make_request, plan_run, run_request
@@ -108,7 +108,7 @@ def match_slides(
         stored_name(cohort),
         as_answers(answers),
     )
-    return pd.DataFrame(match_rows(data.matches))
+    return match_table(data.matches)
 
 
 @checked

@@ -41,16 +41,6 @@ def group(
 
 
 @app.command()
-def matches(cohort: str, as_json: AsJson = False) -> None:
-    """List the analysed slides, each with the patient of a cohort who gets its scores."""
-    from erlens.core.cohorts.library import cohort_matches, open_cohort
-    from erlens.core.workspace import Workspace
-
-    workspace = Workspace()
-    emit_matches(as_json, cohort_matches(workspace, open_cohort(workspace, cohort)))
-
-
-@app.command()
 def scores(folder: Path, out: Out) -> None:
     """Write the status and scores of a folder's slides as CSV."""
     from erlens.core.cases.worklist import worklist

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from erlens.commands.matches import cohort_slides
 from erlens.commands.output import AsJson, answers_of, emit, pairs, progress_on_stderr
 
 if TYPE_CHECKING:
@@ -182,3 +183,6 @@ def _sample(name: str, where: list[str] | None) -> "Sample":
 
     cohort = open_cohort(Workspace(), name)
     return Sample.of(cohort, parse_filters(cohort, where or []))
+
+
+app.command("slides")(cohort_slides)

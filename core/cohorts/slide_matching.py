@@ -205,6 +205,10 @@ def match_rows(matches: Sequence[Match]) -> list[dict[str, str]]:
     ]
 
 
+def match_table(matches: Sequence[Match]) -> pd.DataFrame:
+    return pd.DataFrame(match_rows(matches), columns=["slide", "patient", "why"])
+
+
 def match_summary(matches: Sequence[Match]) -> list[str]:
     """A line for each kind of evidence and each reason, with an example."""
     lines = []

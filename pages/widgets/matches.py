@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-import pandas as pd
 import streamlit as st
 
-from erlens.core.cohorts.slide_matching import Match, match_rows
+from erlens.core.cohorts.slide_matching import Match, match_table
 from erlens.pages.widgets.downloads import csv_button
 
 
@@ -18,7 +17,7 @@ def matches_title(matches: Sequence[Match]) -> str:
 
 
 def show_matches(matches: Sequence[Match], name: str) -> None:
-    table = pd.DataFrame(match_rows(matches))
+    table = match_table(matches)
     titles = {"slide": "Slide", "patient": "Patient", "why": "Why"}
     shown = table.replace({"patient": {"": "(none)"}})
     with st.container(gap=None):

@@ -10,6 +10,7 @@ import pytest
 import erlens as api
 from erlens.core.training import metrics
 from tests.training.support import feature_files
+from tests.training.test_validation import LINEAR
 
 
 @pytest.fixture(autouse=True)
@@ -109,7 +110,7 @@ def test_patients_55_and_055_are_trained_on_and_scored_apart(tmp_path):
         table.loc[at, "patient"] = name
     table.to_csv(path, index=False)
     api.import_cohort("c", path, answers={"identifiers": "different"})
-    run = api.train("m", inputs=tmp_path / "in", cohort="c", target="emt")
+    run = api.train("m", inputs=tmp_path / "in", cohort="c", **LINEAR)
     held_out = api.cohort("c").table.set_index("patient")["m (held out)"]
     assert run.n_patients == 40
     assert held_out[["55", "055"]].tolist() == pytest.approx(
@@ -119,7 +120,7 @@ def test_patients_55_and_055_are_trained_on_and_scored_apart(tmp_path):
 
 def test_a_training_patient_cannot_test_under_another_name(tmp_path):
     table = pd.read_csv(path := feature_files(tmp_path / "in"))
-    api.train("m", inputs=tmp_path / "in", labels=path, target="emt")
+    api.train("m", inputs=tmp_path / "in", labels=path, **LINEAR)
     table.assign(slide=table["patient"], patient=range(40)).to_csv(path, index=False)
     with pytest.raises(api.UserError, match="trained on 40 of these patients"):
         api.validate("m", inputs=tmp_path / "in", labels=path, target="emt")
