@@ -21,8 +21,9 @@ def show_matches(matches: Sequence[Match], name: str) -> None:
     titles = {"slide": "Slide", "patient": "Patient", "why": "Why"}
     shown = table.replace({"patient": {"": "(none)"}})
     with st.container(gap=None):
-        height = "auto" if len(table) < 8 else 280
-        st.dataframe(shown, height=height, hide_index=True, column_config=titles)
+        st.dataframe(
+            shown, height="auto" if len(table) < 8 else 280, hide_index=True, column_config=titles
+        )
         csv_button("Matches as CSV", table, name)
 
 
