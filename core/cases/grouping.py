@@ -2,33 +2,36 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from pydantic import BaseModel
 
 from erlens.core.cases.case import details_of
 from erlens.core.cases.details import details_path, merged, save_details
 from erlens.core.cases.worklist import Entry
-from erlens.core.cohorts.joining import Choices, read_parts
-from erlens.core.cohorts.patients import PatientTable
-from erlens.core.cohorts.questions import Answers, Question, require_answers
+from erlens.core.cohorts.columns import ColumnReader
+from erlens.core.cohorts.fields import FIELD_TITLES
+from erlens.core.cohorts.questions import Answers, require_answers
+from erlens.core.cohorts.rows import keep_apart, read_rows
 from erlens.core.cohorts.slide_matching import (
     Match,
     match_slides,
     require_no_copies,
     require_one_patient,
 )
-from erlens.core.cohorts.slide_rows import require_patient_column, table_rows
+from erlens.core.cohorts.slide_rows import require_patient_column
+from erlens.core.cohorts.staging import read_stage
 from erlens.core.cohorts.tables import Table
-from erlens.core.patient_ids import patient_key, spelling
+from erlens.core.patient_ids import patient_key, patient_name, spelling
 from erlens.core.progress import Progress
 from erlens.core.store.slides import SlideRecord, add_slide, all_records, changing_record
 from erlens.core.workspace import Workspace
 from erlens.models.errors import UserError
 
-_DETAILS = ("age", "stage")
+_FIELDS = ("patient", "age", "stage", "t_category", "n_category", "m_category")
 
 
 class Grouping(BaseModel):
@@ -41,10 +44,10 @@ class Grouping(BaseModel):
 
 @dataclass(frozen=True)
 class GroupingTable:
-    whole: PatientTable
-    # Its patients with their age and stage alone.
-    details: PatientTable
-    questions: list[Question]
+    reader: ColumnReader
+    # By line: the cells, with one spelling of each "patient"; and the age and the stage.
+    rows: pd.DataFrame
+    details: dict[str, pd.Series]
 
 
 def assign(workspace: Workspace, patients: Mapping[str, str]) -> None:
@@ -90,22 +93,22 @@ def assign(workspace: Workspace, patients: Mapping[str, str]) -> None:
 
 def read_grouping(table: Table, answers: Answers) -> GroupingTable:
     """Read as a cohort's table is, but with no questions about columns that a case does not use."""
-    (whole,) = read_parts([table], Choices(answers=answers))
-    require_patient_column(whole)
-    used = {
-        field: whole.matched[field] for field in ("patient", *_DETAILS) if field in whole.matched
-    }
-    narrow = replace(whole.reader.table, cells=whole.reader.table.cells[list(used.values())])
-    (details,) = read_parts([narrow], Choices({narrow.name: used}, answers))
-    asked = {q.about: q for q in whole.reader.questions if q.about == "patient"}
-    asked |= {q.about: q for q in details.reader.questions if q.about not in asked}
-    return GroupingTable(whole, details, list(asked.values()))
+    unused = {field: "" for field in FIELD_TITLES if field not in _FIELDS}
+    rows = read_rows(table, unused, answers, keep_empty=True)
+    require_patient_column(table, rows.matched)
+    keep_apart([rows])
+    reader, matched = rows.reader, rows.matched
+    names = rows.names.map(patient_name).groupby(rows.keys).transform("first")
+    details = {"stage": read_stage(reader, matched).get("stage")}
+    details["age"] = reader.age(matched["age"]) if "age" in matched else None
+    given = {field: values for field, values in details.items() if values is not None}
+    return GroupingTable(reader, reader.table.cells.assign(patient=names), given)
 
 
 def grouping_from(table: GroupingTable, entries: Sequence[Entry]) -> tuple[Grouping, list[Match]]:
     """The table overrules earlier groupings, so a match says where it moves a slide."""
-    require_answers(table.questions)
-    name, rows = table.whole.reader.table.name, table_rows(table.whole)
+    require_answers(table.reader.questions)
+    name, rows = table.reader.table.name, table.rows
     matches = match_slides([entry.path for entry in entries], rows)
     require_one_patient(matches, name)
     grouping = Grouping(patients={str(m.slide): m.patient for m in matches if m.patient})
@@ -117,11 +120,13 @@ def grouping_from(table: GroupingTable, entries: Sequence[Entry]) -> tuple[Group
         )
     if unlisted := len(matches) - len(grouping.patients):
         grouping.notes.append(f"Slides that are not in the table: {unlisted:,}.")
-    known = table.details.patients.set_index("patient")
-    for field in known.columns.intersection(_DETAILS):
-        for patient, value in known[field].dropna().items():
-            grouping.details.setdefault(spelling(patient), {})[field] = int(value)
-    remarks = dict.fromkeys(table.details.reader.remarks)
+    for field, values in table.details.items():
+        for patient, own in values.dropna().astype(int).groupby(rows["patient"]).unique().items():
+            if len(own) == 1:
+                grouping.details.setdefault(spelling(patient), {})[field] = int(own[0])
+            else:
+                grouping.notes.append(f"The rows of {patient} differ in {field}: not used.")
+    remarks = dict.fromkeys(table.reader.remarks)
     grouping.notes += [f"Line {r.line}, '{r.value}': {r.reason}." for r in remarks]
     return grouping, [
         match.remarking(f"Until now it belonged to {entry.patient}")

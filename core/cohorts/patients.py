@@ -61,7 +61,7 @@ def read_patients(rows: Rows, outcomes: Outcomes, used: set[str]) -> PatientTabl
         or field in used
         and not field.endswith("_date")
     }
-    slides = slide_columns(table.cells.columns.difference(list(read - {matched.get("patient")})))
+    slides = slide_columns(table.cells.drop(columns=list(read - {matched.get("patient")})))
     for column in table.cells.columns.difference([*read, *slides], sort=False):
         taken = (
             column in (*CLINICAL_COLUMNS, "patient") or column in values and values[column].any()

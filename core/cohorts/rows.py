@@ -53,8 +53,8 @@ class Rows:
         return pd.Series(codes, self.keys.index), pd.Index(patients)
 
 
-def read_rows(table: Table, corrections: Mapping[str, str], answers: Answers) -> Rows:
-    """`corrections` gives a field's column, or "" for none."""
+def read_rows(table: Table, corrections: Mapping[str, str], answers: Answers, keep_empty: bool = False) -> Rows:
+    """`corrections` gives a field's column, or "" for none. An empty row names only its patient."""
     reader = ColumnReader(table, answers)
     left_out: list[Remark] = []
 
@@ -78,7 +78,7 @@ def read_rows(table: Table, corrections: Mapping[str, str], answers: Answers) ->
         _fill_down(reader, column)
         drop(by_value(reader.table.cells[column], is_missing), "No patient identifier", column)
         others = reader.table.cells.drop(columns=column)
-        drop((others == "").all(axis=1), "No data in the row", column)
+        drop((others == "").all(axis=1) & (not keep_empty), "No data in the row", column)
     cells = reader.table.cells
     names = cells[column] if column else "Row " + cells.index.to_series().astype(str)
     keys = names.map(patient_key)

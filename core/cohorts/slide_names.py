@@ -1,13 +1,14 @@
 """How a table names slides."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import PureWindowsPath
 from unicodedata import normalize
 
 import pandas as pd
 
-from erlens.core.cohorts.values import is_missing, plain
+from erlens.core.cohorts.values import is_missing, plain, share
 from erlens.core.slides.formats import SLIDE_SUFFIXES
 from erlens.core.store.feature_files import FEATURE_SUFFIXES
 
@@ -17,29 +18,28 @@ _ENDINGS = (*SLIDE_SUFFIXES, *FEATURE_SUFFIXES)
 SEPARATOR = " | "
 
 
-def slide_columns(columns: Iterable[str]) -> list[str]:
-    return [column for column in columns if _SLIDE_COLUMN.fullmatch(plain(column))]
+def slide_columns(rows: pd.DataFrame) -> list[str]:
+    """Those that are about slides, by their heading or by their values' endings."""
 
+    def holds_files(values: pd.Series) -> bool:
+        filled = (value for value in values.to_numpy() if isinstance(value, str) and value)
+        return values.dtype.kind == "O" and share(has_slide_ending, list(islice(filled, 20))) > 0.5
 
-def slide_column(columns: Iterable[str]) -> str | None:
-    return next(iter(slide_columns(columns)), None)
+    return [
+        column
+        for column in rows.columns.drop("patient", errors="ignore")
+        if _SLIDE_COLUMN.fullmatch(plain(column)) or holds_files(rows[column])
+    ]
 
 
 def listing_columns(rows: pd.DataFrame) -> list[str]:
-    """Those that name slides, by their heading or by their values' endings.
-
-    A column whose few values most patients share, such as a block's letter, names none.
-    """
-    headed, found = slide_columns(rows), []
-    for column in rows.columns.drop("patient"):
-        if column not in headed and pd.api.types.is_numeric_dtype(rows[column]):
-            continue
+    """Not one whose few values most patients share, such as a block's letter: it names no file."""
+    found = []
+    for column in slide_columns(rows):
         values = rows[column].dropna().astype(str)
-        values = values[values != ""]
-        if column in headed or values[:20].map(has_slide_ending).astype(float).mean() > 0.5:
-            values = values[~values.map(is_missing).astype(bool)]
-            listed_for = rows.loc[values.index, "patient"].nunique()
-            found += [column] * (0 < listed_for <= 2 * values.nunique())
+        values = values[~values.map(is_missing).astype(bool)]
+        if 0 < rows.loc[values.index, "patient"].nunique() <= 2 * values.nunique():
+            found.append(column)
     return found
 
 

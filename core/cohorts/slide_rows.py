@@ -1,18 +1,19 @@
 """A table's own rows, to match slides against: its patients keep only one row each."""
 
+from collections.abc import Mapping
+
 import pandas as pd
 
 from erlens.core.cohorts.patients import PatientTable
+from erlens.core.cohorts.tables import Table
 from erlens.core.cohorts.values import is_missing
 from erlens.core.patient_ids import Spellings, patient_name, spelling
 from erlens.models.errors import UserError
 
 
-def require_patient_column(part: PatientTable) -> None:
-    if "patient" not in part.matched:
-        raise UserError(
-            f"{part.reader.table.name} has no patient column. Give one the heading 'patient'."
-        )
+def require_patient_column(table: Table, matched: Mapping[str, str]) -> None:
+    if "patient" not in matched:
+        raise UserError(f"{table.name} has no patient column. Give one the heading 'patient'.")
 
 
 def table_rows(part: PatientTable) -> pd.DataFrame:

@@ -134,7 +134,7 @@ def load_dataset(
         parts = read_labels(Path(labels), answers or {})
         known, renamed = labels_cohort(Path(labels), parts)
         # Every row, so that one which is left out cannot hide a slide's second patient.
-        rows = table_rows(parts[0])
+        rows = pd.concat(map(table_rows, parts), ignore_index=True)
     else:
         known, renamed = open_cohort(workspace, cohort or ""), {}
         rows = known.patients
@@ -173,8 +173,8 @@ def load_dataset(
             f"No file matches a patient (such as {patients['patient'].iloc[0]}). "
             f"{matches[0].slide.name}: {matches[0].reason}. Rename the files, or {remedy}."
         )
-    cells = rows.set_axis(rows["patient"].map(spelling).map(keys).rename(None))
-    return Dataset(known, patients, cells[~cells.index.duplicated()], matched, matches, renamed)
+    cells = rows.groupby(rows["patient"].map(spelling).map(keys).rename(None), sort=False).first()
+    return Dataset(known, patients, cells, matched, matches, renamed)
 
 
 def is_feature_file(name: str) -> bool:
@@ -194,26 +194,26 @@ def read_labels(path: Path, answers: Mapping[str, Sequence[str]]) -> list[Patien
     """With the questions that reading it raises."""
     tables = read_files([(path.name, read_bytes(path), "")])
     parts = read_parts(tables, Choices(answers=answers))
-    require_patient_column(parts[0])
+    for part in parts:
+        require_patient_column(part.reader.table, part.matched)
     return parts
 
 
 def labels_cohort(path: Path, parts: Sequence[PatientTable]) -> tuple[Cohort, dict[str, str]]:
     """Also the table's own headings, to the fields that they became."""
-    part, cohort = parts[0], join(path.stem, parts)
-    cells = part.reader.table.cells
-    keys = table_rows(part)["patient"].map(spelling)
-    # A patient has one label. Where their rows differ in a column, it is unknown.
-    own = cells.columns.intersection(cohort.patients.columns).difference(
-        [*part.matched.values(), *slide_columns(cells)]
-    )
-    differing = cells[own].map(plain).mask(lambda c: c.map(is_missing)).groupby(keys).nunique() > 1
-    cohort.patients[own] = cohort.patients[own].mask(
-        differing.loc[cohort.patients["patient"].map(spelling)].to_numpy(bool)
-    )
-    renamed = {
-        plain(column): field for field, column in part.matched.items() if field in cohort.patients
-    }
+    cohort, renamed = join(path.stem, parts), {}
+    for part in parts:
+        cells, keys = part.reader.table.cells, table_rows(part)["patient"].map(spelling)
+        # A patient has one label. Where their rows differ in a column, it is unknown.
+        own = cells.columns.intersection(cohort.patients.columns).difference(
+            [*part.matched.values(), *slide_columns(cells)]
+        )
+        given = cells[own].map(plain).mask(lambda c: c.map(is_missing))
+        counts = given.groupby(keys).nunique().reindex(cohort.patients["patient"].map(spelling))
+        cohort.patients[own] = cohort.patients[own].mask((counts > 1).to_numpy(bool))
+        renamed |= {
+            plain(c): field for field, c in part.matched.items() if field in cohort.patients
+        }
     return cohort, renamed
 
 

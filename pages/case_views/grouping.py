@@ -50,8 +50,8 @@ def _by_table(workspace: Workspace, entries: Sequence[Entry]) -> None:
         return
     answers = st.session_state.setdefault(f"{_KEY} answers {file.file_id}", {})
     table = read_grouping(read_table(file.name, file.getvalue()), answers)
-    ask_questions(table.questions, answers, f"{_KEY} {file.file_id}")
-    if unanswered(table.questions):
+    ask_questions(table.reader.questions, answers, f"{_KEY} {file.file_id}")
+    if unanswered(table.reader.questions):
         return
     plan, matches = grouping_from(table, entries)
     st.markdown(f"**{matches_title(matches)}**")

@@ -40,7 +40,7 @@ class Labels:
 
     @property
     def columns(self) -> list[str]:
-        slides = slide_columns(self.cohort.variables)
+        slides = slide_columns(self.cohort.patients)
         return [column for column in self.cohort.variables if column not in slides]
 
 

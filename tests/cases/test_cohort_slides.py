@@ -55,9 +55,10 @@ def test_accession_numbers_are_not_patient_24(scored, scores, erlens):
     assert api.cohort("c").slides.to_dict("records") == shown
 
 
-def test_a_cohorts_slide_column_decides(scored, scores):
-    scored({"7.png": 0.7, "8.png": 0.8})
-    assert scores("patient,slide\n7,8.svs\n8,7.svs\n") == {"7": 0.8, "8": 0.7}
+@pytest.mark.parametrize("heading", ["slide", "Scanned as"])
+def test_a_cohorts_slide_column_decides(scored, scores, heading):
+    scored({"7.png": 0.75, "8.png": 0.125, "9.png": 0.25})
+    assert scores(f"patient,{heading}\n7,8.svs\n8,7.svs\n8,9.svs\n") == {"7": 0.125, "8": 0.5}
 
 
 def test_patients_55_and_055_keep_their_own_scores(scored, scores):

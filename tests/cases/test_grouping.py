@@ -192,6 +192,16 @@ def test_an_earlier_releases_case_055_keeps_its_details(workspace, slides, patie
     assert [case(workspace, record).details.notes for record in (a, b)] == ["kept", notes]
 
 
+def test_a_clinical_sheet_groups_with_no_question_on_its_outcomes(erlens, workspace, tmp_path):
+    pictures(tmp_path / "in", "P1_A.png", "P2_A.png")
+    (tmp_path / "t.csv").write_text(
+        "record_id,pT,pN,time,status\nP1,pT2,pN0,12,1\nP2,,,,\nP3,pT1,pN0,7,0\n"
+    )
+    erlens("case", "group", tmp_path / "in", tmp_path / "t.csv")
+    stages = {r.patient: case(workspace, r).details.stage for r in all_records(workspace)}
+    assert stages == {"P1": 2, "P2": None}
+
+
 def test_copies_of_one_file_under_two_patients_are_refused(erlens, workspace, tmp_path):
     (first,) = pictures(tmp_path / "in", "P1.png")
     first.with_stem("P2").write_bytes(first.read_bytes())

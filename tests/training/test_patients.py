@@ -97,6 +97,16 @@ def test_a_slide_under_two_patients_is_refused_by_name(tmp_path, as_cohort):
         api.train("m", inputs=tmp_path / "in", target="label", **labels)
 
 
+def test_a_workbook_may_list_its_slides_on_another_sheet(tmp_path):
+    table = alike_slides(tmp_path / "in")
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        labels = table[["patient", "label"]].drop_duplicates().assign(age=60)
+        labels.to_excel(book, sheet_name="Patients", index=False)
+        table[["patient", "slide"]].to_excel(book, sheet_name="Slides", index=False)
+    options = {"inputs": tmp_path / "in", "labels": tmp_path / "t.xlsx", "target": "label"}
+    assert api.train("m", check=True, **options)[0] == "72 files of 24 patients."
+
+
 def test_a_copy_under_another_patient_is_refused(train, tmp_path):
     table = alike_slides(tmp_path / "in")
     shutil.copy(tmp_path / "in" / "S00-0.h5", tmp_path / "in" / "S01-0.h5")
