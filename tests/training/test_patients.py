@@ -31,7 +31,7 @@ def train(erlens, tmp_path):
 
 def alike_slides(folder, name="S{patient:02}-{slide}"):
     """Three alike slides for each of 24 patients, whose label is noise."""
-    rng, rows = np.random.default_rng(0), []
+    rng, rows = np.random.default_rng(1), []
     folder.mkdir()
     for patient, label in enumerate(rng.permutation(["IDC", "ILC"] * 12)):
         look = rng.normal(size=32)
