@@ -94,6 +94,11 @@ class Check:
                 f"{counts.get(side, 0):,} {kind}" for side, kind in enumerate(target.classes)
             )
             lines.append(f"{name} learns {target.column} ({balance}). Split: {folds.description}.")
+            if differing := self.data.differing(target.column):
+                lines.append(
+                    f"Patients left out because their rows differ in '{target.column}': "
+                    f"{len(differing):,}, such as {differing[0]}."
+                )
             lines.append(_task_line(name, target.task))
             tested = self.data.patients.loc[folds.fold.index, "in_population"][
                 folds.fold >= 0

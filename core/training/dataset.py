@@ -10,7 +10,7 @@ import pandas as pd
 
 from erlens.core.access import may_read
 from erlens.core.cohorts.classes import EPI, INTERMEDIATE, MES
-from erlens.core.cohorts.cohort import Cohort, RemoteFile
+from erlens.core.cohorts.cohort import Cohort, Remark, RemoteFile
 from erlens.core.cohorts.joining import Choices, join, read_parts
 from erlens.core.cohorts.library import open_cohort
 from erlens.core.cohorts.patients import OUTCOME_COLUMNS, PatientTable
@@ -31,6 +31,7 @@ from erlens.models.errors import UserError
 from erlens.models.roster import Roster
 
 _SITE_COLUMN = re.compile(r"site|hospital|cent(re|er)|institution")
+_DIFFER = "The patient's rows differ"
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,11 @@ class Dataset:
             own.extend(filter(None, [content_mark(item.source)]))
         return marks
 
+    def differing(self, column: str) -> list[str]:
+        """The patients who have no value here because their rows of the labels differ."""
+        remarks = self.cohort.about.unused_values
+        return [r.value for r in remarks if (r.column, r.reason) == (column, _DIFFER)]
+
     def known_to(self, card: ModelCard) -> set[str]:
         """The patients that a model learnt from, by their identifier or by one of their files."""
         marks = self.marks(item.name for item in self.inputs) if card.trained_on else {}
@@ -101,8 +107,9 @@ class Dataset:
             names = [kind if isinstance(kind, str) else f"{kind:g}" for kind in kinds]
             return Target(column, task, (names[0], names[1]), label, label)
         if len(kinds) < 2 or not is_numeric(values):
+            some = f" (such as {', '.join(map(str, kinds[:4]))})" * bool(kinds)
             raise UserError(
-                f"'{column}' has {len(kinds)} different values. A target is a number, "
+                f"'{column}' has {len(kinds)} different values{some}. A target is a number, "
                 "or has two classes."
             )
         if task != "mes_epi":
@@ -211,6 +218,18 @@ def labels_cohort(path: Path, parts: Sequence[PatientTable]) -> tuple[Cohort, di
         given = cells[own].map(plain).mask(lambda c: c.map(is_missing))
         counts = given.groupby(keys).nunique().reindex(cohort.patients["patient"].map(spelling))
         cohort.patients[own] = cohort.patients[own].mask((counts > 1).to_numpy(bool))
+        lines = dict(zip(keys[::-1], keys.index[::-1], strict=True))
+        names = cohort.patients["patient"].to_numpy()
+        cohort.about.unused_values += [
+            Remark(
+                file=path.name,
+                line=lines[spelling(names[row])],
+                column=own[column],
+                value=names[row],
+                reason=_DIFFER,
+            )
+            for row, column in np.argwhere(counts > 1)
+        ]
         renamed |= {
             plain(c): field for field, c in part.matched.items() if field in cohort.patients
         }

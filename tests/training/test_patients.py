@@ -107,6 +107,22 @@ def test_a_workbook_may_list_its_slides_on_another_sheet(tmp_path):
     assert api.train("m", check=True, **options)[0] == "72 files of 24 patients."
 
 
+def test_a_table_of_slides_alone_is_asked_about(train, tmp_path):
+    table = pd.read_csv(feature_files(tmp_path / "in")).set_axis(["slide", "label"], axis=1)
+    table["slide"] += ".svs"
+    assert "--answer 'patient=" in train(table, fails=True)
+    plan = train(table, "--answer", "patient=slide", "--check")["check"]
+    assert plan[0] == "40 files of 40 patients."
+
+
+def test_a_patient_whose_rows_differ_in_the_label_is_named(train, tmp_path):
+    table = alike_slides(tmp_path / "in")
+    table.loc[[3, 4], "label"] = ["IDC", "ILC"]
+    plan = train(table, "--check")["check"]
+    assert plan[0] == "69 files of 23 patients."
+    assert "Patients left out because their rows differ in 'label': 1, such as C1." in plan
+
+
 def test_a_copy_under_another_patient_is_refused(train, tmp_path):
     table = alike_slides(tmp_path / "in")
     shutil.copy(tmp_path / "in" / "S00-0.h5", tmp_path / "in" / "S01-0.h5")
