@@ -53,7 +53,9 @@ class Rows:
         return pd.Series(codes, self.keys.index), pd.Index(patients)
 
 
-def read_rows(table: Table, corrections: Mapping[str, str], answers: Answers, keep_empty: bool = False) -> Rows:
+def read_rows(
+    table: Table, corrections: Mapping[str, str], answers: Answers, keep_empty: bool = False
+) -> Rows:
     """`corrections` gives a field's column, or "" for none. An empty row names only its patient."""
     reader = ColumnReader(table, answers)
     left_out: list[Remark] = []

@@ -10,28 +10,26 @@ import pandas as pd
 
 from erlens.core.access import may_read
 from erlens.core.cohorts.classes import EPI, INTERMEDIATE, MES
-from erlens.core.cohorts.cohort import Cohort, Remark, RemoteFile
-from erlens.core.cohorts.joining import Choices, join, read_parts
+from erlens.core.cohorts.cohort import Cohort, RemoteFile
 from erlens.core.cohorts.library import open_cohort
-from erlens.core.cohorts.patients import OUTCOME_COLUMNS, PatientTable
+from erlens.core.cohorts.patients import OUTCOME_COLUMNS
 from erlens.core.cohorts.selection import is_numeric, levels
 from erlens.core.cohorts.slide_matching import Match, Why, require_one_patient
-from erlens.core.cohorts.slide_names import listing_columns, slide_columns
-from erlens.core.cohorts.slide_rows import require_patient_column, table_rows
-from erlens.core.cohorts.tables import read_bytes, read_files
-from erlens.core.cohorts.values import is_missing, plain
+from erlens.core.cohorts.slide_names import listing_columns
+from erlens.core.cohorts.slide_rows import table_rows
+from erlens.core.cohorts.values import plain
 from erlens.core.cohorts.vocabulary import POSITIVE
 from erlens.core.patient_ids import patient_keys, patient_marks, source_site, spelling
 from erlens.core.slides.formats import find_slides
 from erlens.core.store.feature_files import FEATURE_SUFFIXES
 from erlens.core.training.input_matching import content_mark, match_inputs
+from erlens.core.training.label_tables import ROWS_DIFFER, labels_cohort, read_labels
 from erlens.core.workspace import Workspace
 from erlens.models.card import ModelCard, Task
 from erlens.models.errors import UserError
 from erlens.models.roster import Roster
 
 _SITE_COLUMN = re.compile(r"site|hospital|cent(re|er)|institution")
-_DIFFER = "The patient's rows differ"
 
 
 @dataclass(frozen=True)
@@ -86,7 +84,7 @@ class Dataset:
     def differing(self, column: str) -> list[str]:
         """The patients who have no value here because their rows of the labels differ."""
         remarks = self.cohort.about.unused_values
-        return [r.value for r in remarks if (r.column, r.reason) == (column, _DIFFER)]
+        return [r.value for r in remarks if (r.column, r.reason) == (column, ROWS_DIFFER)]
 
     def known_to(self, card: ModelCard) -> set[str]:
         """The patients that a model learnt from, by their identifier or by one of their files."""
@@ -195,45 +193,6 @@ def find_inputs(folder: Path) -> list[Path]:
     if slides and features:
         raise UserError(f"{folder} holds both slides and feature files. Keep them in two folders.")
     return slides or features
-
-
-def read_labels(path: Path, answers: Mapping[str, Sequence[str]]) -> list[PatientTable]:
-    """With the questions that reading it raises."""
-    tables = read_files([(path.name, read_bytes(path), "")])
-    parts = read_parts(tables, Choices(answers=answers))
-    for part in parts:
-        require_patient_column(part.reader.table, part.matched)
-    return parts
-
-
-def labels_cohort(path: Path, parts: Sequence[PatientTable]) -> tuple[Cohort, dict[str, str]]:
-    """Also the table's own headings, to the fields that they became."""
-    cohort, renamed = join(path.stem, parts), {}
-    for part in parts:
-        cells, keys = part.reader.table.cells, table_rows(part)["patient"].map(spelling)
-        # A patient has one label. Where their rows differ in a column, it is unknown.
-        own = cells.columns.intersection(cohort.patients.columns).difference(
-            [*part.matched.values(), *slide_columns(cells)]
-        )
-        given = cells[own].map(plain).mask(lambda c: c.map(is_missing))
-        counts = given.groupby(keys).nunique().reindex(cohort.patients["patient"].map(spelling))
-        cohort.patients[own] = cohort.patients[own].mask((counts > 1).to_numpy(bool))
-        lines = dict(zip(keys[::-1], keys.index[::-1], strict=True))
-        names = cohort.patients["patient"].to_numpy()
-        cohort.about.unused_values += [
-            Remark(
-                file=path.name,
-                line=lines[spelling(names[row])],
-                column=own[column],
-                value=names[row],
-                reason=_DIFFER,
-            )
-            for row, column in np.argwhere(counts > 1)
-        ]
-        renamed |= {
-            plain(c): field for field, c in part.matched.items() if field in cohort.patients
-        }
-    return cohort, renamed
 
 
 def _task_of(column: str) -> Task | None:

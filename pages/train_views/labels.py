@@ -12,7 +12,8 @@ from erlens.core.cohorts.joining import questions_of
 from erlens.core.cohorts.library import cohort_names, open_cohort
 from erlens.core.cohorts.questions import unanswered
 from erlens.core.cohorts.slide_names import slide_columns
-from erlens.core.training.dataset import Dataset, labels_cohort, load_dataset, read_labels
+from erlens.core.training.dataset import Dataset, load_dataset
+from erlens.core.training.label_tables import labels_cohort, read_labels
 from erlens.core.training.repeated_patients import ask_about_rows, require_patients
 from erlens.core.workspace import Workspace
 from erlens.pages.widgets.choices import steady_selectbox
