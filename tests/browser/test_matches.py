@@ -63,7 +63,9 @@ def test_training_asks_who_the_patients_are(page, url, tmp_path):
     api.import_cohort("slides", tmp_path / "slides.csv")
     page.goto(f"{url}/train")
     open_tab(page, "Your own slides")
-    for label, text in (("Folder of slides", tmp_path / "in"), ("Name of the model", "m")):
+    page.get_by_text("Settings", exact=True).click()
+    typed = {"Folder of slides": tmp_path / "in", "Name of the model": "m", "head": "linear"}
+    for label, text in typed.items():
         page.get_by_role("textbox", name=label).fill(str(text))
         page.keyboard.press("Enter")
         settle(page)
