@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from erlens.core.molecular.sample_columns import LARGEST_LOG
 from erlens.core.patient_ids import is_primary_tumour, patient_name
 from erlens.models.errors import UserError
 
@@ -15,8 +16,6 @@ SCALE_MEANINGS: dict[Scale, str] = {
     "normalised": "normalised values (TPM, FPKM or RSEM), turned into log2(x + 1)",
     "log2": "already on a log2 scale",
 }
-# No logged value comes near this, and any unlogged sample passes it.
-_LARGEST_LOG = 50
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ def prepare(matrix: pd.DataFrame, scale: Scale | None = None) -> Expression:
 
 
 def _scale_of(values: np.ndarray) -> Scale:
-    if values.max() <= _LARGEST_LOG:
+    if values.max() <= LARGEST_LOG:
         if values.shape[1] > 2 and np.median(np.abs(values.mean(axis=1))) < 0.1 * np.median(
             values.std(axis=1)
         ):

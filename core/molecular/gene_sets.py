@@ -1,13 +1,14 @@
 """The papers' signatures, the hallmark sets, and a user's own lists."""
 
 import json
+import re
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
 from erlens.core.cohorts.tables import decoded, read_table
 from erlens.core.cohorts.values import parse_number, plain
-from erlens.core.molecular.genes import current_symbols, known_symbol
+from erlens.core.molecular.genes import count_genes, current_symbols
 from erlens.models.errors import UserError
 
 _UP = ("up", "+", "m", "mes", "mesenchymal", "high", "positive", "induced")
@@ -58,7 +59,7 @@ def read_signatures(name: str, content: bytes) -> list[Signature]:
         return [Signature(row[0].strip(), [g for g in row[2:] if g.strip()]) for row in rows]
     cells = read_table(name, content).cells
     # A list may have no header, and then its first gene was read as one.
-    headless = any(known_symbol(heading) for heading in cells)
+    headless = any(count_genes([h]) for h in cells if not re.search(r"[ _]", h))
     columns = {heading: [heading] * headless + cells[heading].tolist() for heading in cells}
     sides = [
         [g for h, genes in columns.items() if plain(h) in words for g in genes if g]
@@ -68,7 +69,7 @@ def read_signatures(name: str, content: bytes) -> list[Signature]:
         return [Signature(Path(name).stem, *sides)]
     genes = max(
         columns.values(),
-        key=lambda values: sum(bool(known_symbol(v)) and not v.isdigit() for v in values),
+        key=lambda values: (count_genes(values), not "".join(values).isdecimal()),
     )
     for values in columns.values():
         signs = [_sign(value) for value in values]

@@ -72,7 +72,8 @@ def score_file(
         )
     signatures = [signature for signature in signatures if not only or signature.name in only]
     reading = part_of(progress, 0, 0.2)
-    prepared = prepare(read_matrix(Path(expression).expanduser(), reading, use_aliases), scale)
+    matrix = read_matrix(Path(expression).expanduser(), reading, use_aliases)
+    prepared = prepare(matrix.table, scale)
     owners = sample_owners(prepared.log2.columns, Path(samples) if samples else None)
     if cohort:
         # Checked before the slow part.

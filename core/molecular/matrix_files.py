@@ -1,135 +1,202 @@
 """Expression files to a matrix of numbers, with a row per gene and a column per sample."""
 
 import re
-from collections.abc import Callable, Sequence
-from itertools import chain, islice
+from collections import Counter
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from erlens.core.cohorts.tables import Source, open_table, read_bytes, read_table
-from erlens.core.cohorts.values import (
-    could_group_thousands,
-    decimal_marks,
-    is_missing,
-    parse_number,
-    plain,
+from erlens.core.cohorts.questions import Questions, require_answers
+from erlens.core.cohorts.tables import Row, Source, open_table, read_bytes, read_table
+from erlens.core.cohorts.values import is_missing
+from erlens.core.molecular.genes import (
+    count_genes,
+    current_symbols,
+    entrez_by_chance,
+    is_symbol,
+    known_symbols,
 )
-from erlens.core.molecular.genes import current_symbols, share_known
+from erlens.core.molecular.sample_columns import listed, sample_columns
+from erlens.core.molecular.table_numbers import is_text, read_cells
 from erlens.core.progress import Progress, silent
 from erlens.models.errors import UserError
 
 _HEAD_ROWS = 200
-_GENE_COLUMN = re.compile(r".*(gene|symbol|entrez|ensembl).*|name")
-_ANNOTATION = re.compile(r"description|length|width|chr(om(osome)?)?|start|end|strand")
+# Of a column of genes. The rest may be non-coding genes and an array's controls.
+_LEAST_KNOWN = 0.1
+_TOTALS = re.compile(r"__|N_[a-z]|(?i:totals?$)")
+_SAMPLE_HEADING = re.compile(r"sample|patient|case|barcode|(^|[ _.])id$", re.IGNORECASE)
 _STAR_FILES = "*star_gene_counts.tsv*"
 
 
-def read_matrix(path: Path, progress: Progress = silent, use_aliases: bool = True) -> pd.DataFrame:
+@dataclass(frozen=True)
+class Matrix:
+    table: pd.DataFrame
+    # How the file was understood.
+    notes: list[str]
+
+
+def read_matrix(
+    path: Path,
+    progress: Progress = silent,
+    use_aliases: bool = True,
+    questions: Questions | None = None,
+) -> Matrix:
     if path.is_dir():
-        return _star_folder(path, progress)
+        return Matrix(_star_folder(path, progress), [])
     progress(0, f"Reading {path.name}")
-    return matrix_from(path.name, read_bytes(path), use_aliases)
+    questions = Questions(path.name, {}) if questions is None else questions
+    return _matrix_in(open_table(path.name, read_bytes(path)), use_aliases, questions)
 
 
-def matrix_from(name: str, content: bytes, use_aliases: bool = True) -> pd.DataFrame:
-    source = open_table(name, content)
+def matrix_from(name: str, content: bytes) -> pd.DataFrame:
+    return _matrix_in(open_table(name, content), True, Questions(name, {})).table
+
+
+def _matrix_in(source: Source, use_aliases: bool, questions: Questions) -> Matrix:
     head = list(islice(source.rows, _HEAD_ROWS))
     if not head:
-        raise UserError(f"{name} has a header but no rows. Check that it was saved whole.")
-    # Numbered samples look like Entrez ids, so the side with more known genes wins.
-    leading = [
-        at for at, c in enumerate(source.columns[:3]) if not at or _GENE_COLUMN.fullmatch(plain(c))
-    ]
-    down = max(share_known([row[at] for _, row in head]) for at in leading)
-    genes_across = share_known(source.columns[1:]) > down
-    labels = _label_columns(source, [row for _, row in head], genes_across)
-    samples = [
-        at
-        for at in range(len(source.columns))
-        if at not in labels and any(row[at].strip() for _, row in head)
-    ]
+        raise UserError(
+            f"{source.name} has a header but no rows. Check that it was saved whole. GEO keeps "
+            "a sequencing series' values in its supplementary files."
+        )
+    columns = list(zip(*(row for _, row in head), strict=True))
+    textual = [at for at, cells in enumerate(columns) if is_text(cells[:: len(head) // 10 + 1])]
+    across = count_genes(_headings(source))
+    # A sample may be named like a gene, so the side with more genes wins.
+    if across > max(1, _LEAST_KNOWN * len(columns)) and (
+        across > len(head) or across > max(map(count_genes, columns))
+    ):
+        table, note = _genes_across(source, head, textual)
+    else:
+        table, note = _genes_down(source, head, textual, questions)
+    require_answers(questions)
+    # Counters' own totals are not genes.
+    used = table.notna().any(axis=1) & ~table.index.str.match(_TOTALS)
+    return Matrix(_by_symbol(table if used.all() else table[used], use_aliases), [note])
+
+
+def _genes_down(
+    source: Source, head: list[Row], textual: list[int], questions: Questions
+) -> tuple[pd.DataFrame, str]:
+    numeric = sorted(set(range(len(source.columns))) - set(textual))
+    # Only the likeliest to hold Entrez ids are kept as text too.
+    likeliest = sorted(
+        numeric, key=lambda at: entrez_by_chance(r[at].strip().removesuffix(".0") for _, r in head)
+    )
+    cells = read_cells(source, head, numeric, textual + likeliest[:3])
+    naming = _gene_columns(source.name, cells.texts)
+    samples = sample_columns(cells.numbers.drop(columns=naming, errors="ignore"), questions)
+    # A spreadsheet's spare columns have neither heading nor values.
+    headed = set(_headings(source))
+    samples = [name for name in samples if name in headed or cells.numbers[name].notna().any()]
     if not samples:
-        raise UserError(f"{name} has no column of numbers. Give a table of genes by samples.")
-    parse = _row_parser(source, [row[at] for _, row in head for at in samples[:50]])
-    # The first column that names genes is the most trusted; a sample has one name.
-    naming = (
-        labels[:1]
-        if genes_across
-        else [
-            at
-            for at in labels
-            if at == labels[0] or _GENE_COLUMN.fullmatch(plain(source.columns[at]))
-        ]
+        raise UserError(
+            f"{source.name} has no column of expression values. Give a table of genes by samples."
+        )
+    if naming[0] in headed and count_genes(naming[:1]) and not is_text(samples):
+        raise UserError(
+            f"{source.name} starts with a gene. Add a first row that names the samples."
+        )
+    cells.require_numbers(samples)
+    labels = ["|".join(filter(None, names)) for names in cells.texts[naming].to_numpy()]
+    others = [name for name in source.columns if name not in {*samples, *naming}]
+    note = f"Genes were read from the column '{naming[0]}'."
+    note += f" Not taken for samples: {listed(others, 12)}." * bool(others)
+    return cells.numbers[samples].set_axis(labels), note
+
+
+def _headings(source: Source) -> list[str]:
+    """As in the file, where the table reader's "Column 1" is empty."""
+    return [re.sub(r"^Column \d+$", "", name) for name in source.columns]
+
+
+def _gene_columns(file: str, texts: pd.DataFrame) -> list[str]:
+    """The one that names the most genes, then those that agree with it and may fill its gaps."""
+    symbols = pd.DataFrame({name: known_symbols(texts[name]) for name in texts})
+    counts = symbols.nunique().sort_values(ascending=False, kind="stable")
+    if texts.empty or symbols[counts.index[0]].notna().mean() < _LEAST_KNOWN:
+        raise UserError(
+            f"No column of {file} names human genes. Probe and spot numbers are not genes: add a "
+            "column of gene symbols from the array's annotation, which on GEO is the platform's "
+            "(GPL) table. Sum transcripts to genes."
+        )
+    best = symbols[counts.index[0]]
+    repeated = np.mean([rows > 1 for rows in Counter(best.dropna()).values()])
+    transcripts = any(texts[name].head(_HEAD_ROWS).str.match(r"ENST\d").all() for name in texts)
+    if repeated > (0.3 if transcripts else 0.95):
+        raise UserError(
+            f"{file} has several rows for a gene, as a table of transcripts or a row for each gene "
+            "and sample has. Give one row for each gene, and one column for each sample."
+        )
+    return [
+        name
+        for name in counts.index[counts >= counts.iloc[0] / 2]
+        if (symbols[name] == best)[symbols[name].notna() & best.notna()].mean() > 0.9
+    ]
+
+
+def _genes_across(source: Source, head: list[Row], textual: list[int]) -> tuple[pd.DataFrame, str]:
+    headings = _headings(source)
+    known = [at for at, symbol in enumerate(known_symbols(headings)) if symbol]
+    # Nearly every gene that ERLens does not know has a digit in its name, and an age has none.
+    apart = [
+        at
+        for at in sorted(set(range(len(source.columns))) - set(known))
+        if not re.search(r"\d", headings[at])
+    ]
+    cells = read_cells(
+        source,
+        head,
+        sorted(set(range(len(source.columns))) - set(textual)),
+        sorted({*textual, *apart}),
     )
-    names, rows = [], []
-    for line, row in chain(head, source.rows):
-        label = "|".join(row[at].strip() for at in naming).strip("|")
-        # Counters' own totals are not genes.
-        if not re.match(r"__|N_[a-z]|(?i:totals?$)", label):
-            names.append(label)
-            rows.append(parse(line, [row[at] for at in samples]))
-    matrix = pd.DataFrame(np.array(rows), names, [source.columns[at] for at in samples]).dropna(
-        how="all"
-    )
-    return _by_symbol(matrix.T if genes_across else matrix, use_aliases)
+    numbers, worded = cells.numbers, {source.columns[at] for at in textual}
+    naming = _sample_names(source.name, cells.texts, worded)
+    largest = numbers.filter([source.columns[at] for at in known]).max().max()
+    others = worded | {
+        name
+        for at in apart
+        if (name := source.columns[at]) in numbers
+        and not is_symbol(current_symbols([name])[0])
+        and not (name.isupper() and known[0] < at < known[-1] and numbers[name].max() <= largest)
+    }
+    genes = [name for name in numbers if name != naming and name not in others]
+    cells.require_numbers(genes)
+    note = f"Genes were read from the headings, and samples from the column '{naming}'."
+    if unused := [name for name in source.columns if name in others and name != naming]:
+        note += f" Not taken for genes: {listed(unused, 12)}."
+    named = ~cells.texts[naming].str.match(_TOTALS)
+    return numbers.loc[named, genes].set_axis(cells.texts.loc[named, naming].tolist()).T, note
 
 
-def _label_columns(source: Source, head: Sequence[list[str]], genes_across: bool) -> list[int]:
-    def is_label(at: int) -> bool:
-        heading = plain(source.columns[at])
-        if (
-            not genes_across
-            and at < 8
-            and (_GENE_COLUMN.fullmatch(heading) or _ANNOTATION.fullmatch(heading))
-        ):
-            return True
-        values = [row[at].strip() for row in head[:20] if not is_missing(row[at].strip())]
-        return 2 * sum(np.isnan(parse_number(value)) for value in values) > len(values)
+def _sample_names(file: str, texts: pd.DataFrame, worded: set[str]) -> str:
+    """The column that tells the rows apart."""
 
-    first = next(at for at in range(len(source.columns)) if any(row[at].strip() for row in head))
-    labels = [at for at in range(first + 1, len(source.columns)) if is_label(at)]
-    # A first column that only numbers the rows would be taken for Entrez ids.
-    counting = all(
-        row[first].strip() in (str(index), str(index + 1)) for index, row in enumerate(head)
-    )
-    return [*labels, first] if labels and counting else [first, *labels]
+    def merit(name: str) -> tuple[bool, bool, bool]:
+        return bool(_SAMPLE_HEADING.search(name)), name in worded, texts[name].is_unique
 
-
-def _row_parser(source: Source, head: list[str]) -> Callable[[int, list[str]], np.ndarray]:
-    marks = decimal_marks(head)
-    if not marks and all("," in cell for cell in head if not is_missing(cell)):
-        marks = {","}
-    elif not marks and source.delimiter == ";" and not all("." in cell for cell in head):
-        marks = {","} if could_group_thousands(head, ".") else marks
-    decimal = "," if marks == {","} else "."
-
-    def parse(line: int, cells: list[str]) -> np.ndarray:
-        try:
-            plain_cells = (
-                cells
-                if decimal == "."
-                else "\t".join(cells).replace(".", "x").replace(",", ".").split("\t")
-            )
-            return np.array(plain_cells, np.float32)
-        except ValueError:
-            values = np.array([parse_number(cell.strip(), decimal) for cell in cells], np.float32)
-        for cell in np.array(cells)[np.isnan(values)]:
-            if not is_missing(cell.strip()):
-                raise UserError(
-                    f"{source.name}, line {line}: '{cell}' is not a number. Correct or empty it."
-                )
-        return values
-
-    return parse
+    naming = [
+        name
+        for name, cells in texts.items()
+        if 2 * cells.nunique() > len(cells)
+        and not cells.map(is_missing).any()
+        and (name in worded or cells.str.isdecimal().all())
+    ]
+    if not naming:
+        raise UserError(f"No column of {file} names every row's sample. Add one, or fill its gaps.")
+    return str(max(naming, key=merit))
 
 
 def _by_symbol(matrix: pd.DataFrame, use_aliases: bool = True) -> pd.DataFrame:
     """Of two rows for one gene, the more expressed is kept."""
-    matrix = matrix.set_axis(current_symbols(matrix.index, use_aliases)).where(np.isfinite)
+    symbols = pd.Index(current_symbols(matrix.index, use_aliases))
     order = np.argsort(-matrix.mean(axis=1).to_numpy(), kind="stable")
-    return matrix.iloc[np.sort(order[~matrix.index[order].duplicated()])]
+    kept = np.sort(order[~symbols[order].duplicated()])
+    return matrix.iloc[kept].set_axis(symbols[kept])
 
 
 def _star_folder(folder: Path, progress: Progress) -> pd.DataFrame:

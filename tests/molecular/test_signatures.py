@@ -171,7 +171,7 @@ def test_a_folder_of_star_counts(tmp_path):
     with pytest.raises(UserError, match="sample sheet"):
         read_matrix(tmp_path)
     (tmp_path / "gdc_sample_sheet.tsv").write_text(sheet)
-    expression, logged = prepare(read_matrix(tmp_path)), np.log2(MATRIX + 1)
+    expression, logged = prepare(read_matrix(tmp_path).table), np.log2(MATRIX + 1)
     assert expression.left_out == {"TCGA-ZZ-0002-11A": "Not a primary tumour"}
     assert list(expression.log2) == ["TCGA-ZZ-0001", "TCGA-ZZ-0003"]
     assert expression.log2.to_numpy() == pytest.approx(
@@ -180,7 +180,7 @@ def test_a_folder_of_star_counts(tmp_path):
 
 
 def test_the_scale_is_judged_from_the_values(counts):
-    raw = read_matrix(counts)
+    raw = read_matrix(counts).table
     upper = raw[raw > 0].quantile(0.75)
     forms = {
         "counts": [raw, raw * 1.013],

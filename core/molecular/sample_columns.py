@@ -1,0 +1,191 @@
+"""Which of an expression table's columns of numbers are samples.
+
+Samples resemble each other in the size of their values and in the order of their genes, and none
+can be worked out from the rest. A gene's length, a p-value or a row's mean fails one of these.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import nnls
+from scipy.sparse.csgraph import connected_components
+
+from erlens.core.cohorts.questions import Questions
+from erlens.core.patient_ids import TCGA_BARCODE
+
+# No logged value comes near this, and any unlogged sample passes it.
+LARGEST_LOG = 50
+_GENES_COMPARED = 600
+_MOST_SUSPECTS = 24
+_NONE = "none"
+# Beside one or two samples there is no crowd to differ from, and only the heading tells.
+_ANNOTATION = re.compile(
+    r"(gene|eff(ective)?|row|base)?[ _.]?"
+    r"(length|width|start|end|chr(om(osome)?)?|strand|gc|mean|average|median|sum|total|sd)",
+    re.IGNORECASE,
+)
+_MEASURE = re.compile(
+    r"[ _.-]*(?:num|read_?)?(count|reads|[fr]pkm|tpm|cpm)s?[ _.-]*", re.IGNORECASE
+)
+
+
+def sample_columns(numbers: pd.DataFrame, questions: Questions) -> list[str]:
+    """In the table's order. An empty column is among them, to be reported as an empty sample."""
+    genes = numbers.iloc[:: len(numbers) // _GENES_COMPARED + 1].astype(float)
+    empty = genes.columns[(genes.fillna(0) == 0).all() | (genes.isna().mean() > 0.5)]
+    genes = genes.drop(columns=empty)
+    genes = genes.mask(genes.isna(), genes.median(axis=1), axis=0).dropna()
+    possible = genes.loc[:, _could_be_expression(genes)]
+    if possible.empty:
+        return []
+    measured = _one_measure(possible, questions)
+    samples, doubtful = _alike(measured, questions)
+    # One summary among the columns can hide another.
+    while summaries := _summaries(genes[samples]):
+        samples = [name for name in samples if name not in summaries]
+    series = _series(samples)
+    # What is named like the samples but does not look like them may be one that failed.
+    doubtful += [name for name in genes if name not in samples and _pattern(name) in series]
+    # A barcode is no annotation, and a download has nobody to ask.
+    doubtful = [name for name in genes if name in doubtful and not TCGA_BARCODE.match(name)]
+    chosen = set(samples) - set(doubtful)
+    if doubtful:
+        text = (
+            f"The numbers under {listed(doubtful)} may be samples, or may describe the genes. "
+            "Which of them are samples?"
+        )
+        chosen |= set(questions.ask_several("samples", text, [_NONE, *doubtful]))
+    chosen |= {name for name in empty if not series or _pattern(name) in series}
+    return [name for name in numbers if name in chosen]
+
+
+def _could_be_expression(genes: pd.DataFrame) -> np.ndarray:
+    values = genes.to_numpy()
+    if len(values) < 3:
+        return np.ones(values.shape[1], bool)
+    fractions = np.abs(values).max(axis=0) <= 1
+    positions = np.median(values, axis=0) > 1e6
+    counting = np.ptp(np.diff(values, axis=0), axis=0) == 0
+    named = np.array([bool(_ANNOTATION.fullmatch(name)) for name in genes], bool)
+    return ~(fractions | positions | counting | named)
+
+
+def _one_measure(genes: pd.DataFrame, questions: Questions) -> pd.DataFrame:
+    """A sample's TPM and its FPKM look like two samples."""
+    measures = [match[1].lower() if (match := _MEASURE.search(name)) else "" for name in genes]
+    blocks = _blocks(genes.columns, measures)
+    if len(blocks) == 1 or len(blocks[0]) > 2 * len(blocks[1]):
+        return genes
+    options = {listed(block, 1): block for block in blocks}
+    text = "The table gives several measures of expression. Which should be scored?"
+    return genes[options[questions.ask("measure", text, list(options))]]
+
+
+def _alike(genes: pd.DataFrame, questions: Questions) -> tuple[list[str], list[str]]:
+    """The crowd of columns that resemble each other, and those that may or may not belong."""
+    if genes.shape[1] == 1:
+        return list(genes), []
+    values, correlation = genes.to_numpy(), np.nan_to_num(np.corrcoef(_ranks(genes.to_numpy()).T))
+    usual = _usual(correlation)
+    # Where genes were centred, even samples do not agree on their order.
+    ordered = usual > 0.5
+    same_order = correlation > (0.7 * usual if ordered else -2)
+    size = np.log(np.abs(values).mean(axis=0))
+    # Libraries differ in depth, which a logarithm all but removes.
+    logged = np.median(values.max(axis=0)) <= LARGEST_LOG
+    same_size = np.abs(size - size[:, None]) < np.log(2 if logged else 20 if ordered else 4)
+    whole = (values == values.round()).all(axis=0)
+    linked = same_order & same_size & (whole == whole[:, None])
+    blocks = _blocks(genes.columns, connected_components(linked, directed=False)[1].tolist())
+    crowd = blocks[0]
+    if len(blocks) > 1 and len(crowd) <= 2 * len(blocks[1]):
+        options = {listed(block, 1): block for block in blocks}
+        text = "The columns hold numbers of different kinds. Which are the samples' expression?"
+        chosen = questions.ask_several("columns", text, list(options))
+        return [name for option in chosen for name in options[option]], []
+    series, inside = _series(crowd), genes.columns.isin(crowd)
+    if ordered:
+        near = ~inside & same_order[inside].any(axis=0)
+        return crowd, [] if series else list(genes.columns[near])
+    return crowd, [name for name in crowd if series and not re.search(r"\d", name)]
+
+
+def _summaries(genes: pd.DataFrame) -> list[str]:
+    """Columns that are worked out from the others. They stand at an end, or under a name apart."""
+    names, series = genes.columns, _series(list(genes))
+    regular = np.array([_pattern(name) in series for name in names])
+    values = genes.to_numpy()
+    if len(names) < 3 or len(values) < 20:
+        return []
+    # Far less than tells one sample from another.
+    tolerance = 0.03 * (1 - _usual(np.nan_to_num(np.corrcoef(_ranks(values).T))))
+    apart = np.flatnonzero(~regular)
+    from_the_ends = apart[np.argsort(np.minimum(apart, len(names) - 1 - apart), kind="stable")]
+    found = []
+    for at in {0, len(names) - 1, *from_the_ends[:_MOST_SUSPECTS]}:
+        own = values[:, at]
+        # A copy of a sample explains it, but is no summary.
+        differing = (values != own[:, None]).any(axis=0)
+        others = values[:, differing & (regular | (not series))]
+        if others.shape[1] > 1 and (
+            _is_statistic(own, others, tolerance) or _is_weighted_sum(own, values[:, differing])
+        ):
+            found.append(names[at])
+    return found
+
+
+def _is_statistic(own: np.ndarray, others: np.ndarray, tolerance: float) -> bool:
+    statistics = [f(others, axis=1) for f in (np.mean, np.median, np.std, np.min, np.max)]
+    ranks = _ranks(np.column_stack([own, *statistics]))
+    ranks = ranks[:, np.r_[True, ranks[:, 1:].std(axis=0) > 0]]
+    return ranks.shape[1] > 1 and bool((1 - np.corrcoef(ranks.T)[0, 1:] < tolerance).any())
+
+
+def _is_weighted_sum(own: np.ndarray, others: np.ndarray) -> bool:
+    """As a group's mean is, or a mean of normalised counts."""
+    if 3 * others.shape[1] > len(own):
+        return False
+    # Scaled by gene, or a few abundant genes would decide; the scarce ones are mostly rounding.
+    level = np.abs(others).mean(axis=1)
+    scale = level + np.median(level) + 1e-9
+    own, others = own / scale, others / scale[:, None]
+    weights, misfit = nnls(others, own, maxiter=100 * others.shape[1])
+    parts = weights * np.abs(others).sum(axis=0)
+    spread = np.median(np.linalg.norm(others - own[:, None], axis=0))
+    return bool(misfit < 0.03 * spread and parts.max() < 0.9 * parts.sum())
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    return pd.DataFrame(values).rank().to_numpy()
+
+
+def _usual(correlation: np.ndarray) -> float:
+    """Between samples, even if they are only a third of the columns."""
+    others = correlation[~np.eye(len(correlation), dtype=bool)].reshape(len(correlation), -1)
+    return float(np.median(np.quantile(others, 0.75, axis=1)))
+
+
+def _blocks(names: Sequence[str], kinds: Sequence[object]) -> list[list[str]]:
+    """The names of each kind, commonest first."""
+    return [
+        [name for name, own in zip(names, kinds, strict=True) if own == kind]
+        for kind, _ in Counter(kinds).most_common()
+    ]
+
+
+def _pattern(name: str) -> str:
+    return re.sub(r"\d+", "0", name)
+
+
+def _series(names: Sequence[str]) -> set[str]:
+    """The patterns of numbered names, as in T01 and T02, if most of the names follow one."""
+    counts = Counter(map(_pattern, names))
+    series = {pattern for pattern, count in counts.items() if count > 1}
+    return series if 2 * sum(counts[pattern] for pattern in series) > len(names) else set()
+
+
+def listed(names: Sequence[str], most: int = 3) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
