@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import pandas as pd
 import plotly.graph_objects as go
 
-from erlens.api.arguments import FilePath, Names, as_list, as_path, checked
+from erlens.api.arguments import Answers, FilePath, Names, as_answers, as_list, as_path, checked
 from erlens.api.cohorts import Cohort, stored_name
 from erlens.api.result import Result
+from erlens.core.cohorts.questions import Questions
 from erlens.core.molecular.expression import Scale
 from erlens.core.molecular.labelling import score_file
 from erlens.core.progress import Progress, silent
@@ -59,6 +60,7 @@ def signatures(
     scale: Scale | None = None,
     only: Names | None = None,
     aliases: bool = True,
+    answers: Answers | None = None,
     progress: Progress | None = None,
 ) -> Signatures:
     """EERES and the EMT score from an expression table, or a folder of GDC STAR counts.
@@ -66,12 +68,14 @@ def signatures(
     The scores are also written to the CSV file `out`, and added to the stored `cohort`.
     `gene_sets` are your own GMT files or lists, and `only` names the signatures to score.
     `samples` is a table of sample, patient and timepoint. `aliases` finds renamed genes.
+    `answers` settles what is asked, such as what becomes of the cohort's earlier scores.
     """
     name = stored_name(cohort)
     summary, table = score_file(
         Workspace(),
         str(as_path(expression)),
         progress or silent,
+        Questions(as_path(expression).name, as_answers(answers)),
         out=str(as_path(out)) if out else None,
         cohort=name,
         gene_sets=[str(as_path(path)) for path in as_list(gene_sets)],

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from erlens.commands.output import AsJson, emit, progress_on_stderr
+from erlens.commands.output import AsJson, answers_of, emit, progress_on_stderr
 from erlens.models.errors import UserError
 
 
@@ -26,19 +26,22 @@ def signatures(
         list[str] | None, typer.Option(help="Score just this one, such as emt.")
     ] = None,
     aliases: Annotated[bool, typer.Option(help="Find renamed genes. R's GSVA does not.")] = True,
+    answer: Annotated[list[str] | None, typer.Option(help="Settle what is asked.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """EERES and the EMT score from gene expression."""
-    from erlens.core.molecular.labelling import signatures_job
+    from erlens.core.cohorts.questions import Questions
+    from erlens.core.molecular.labelling import score_file
     from erlens.core.reports.summaries import signature_lines
     from erlens.core.workspace import Workspace
 
     if not (out or cohort):
         raise UserError("Say where the scores should go, with --out FILE.csv or --cohort NAME.")
-    result = signatures_job(
+    result, _ = score_file(
         Workspace(),
         str(expression),
         progress_on_stderr("Signatures"),
+        Questions(expression.name, answers_of(answer)),
         out=str(out) if out else None,
         cohort=cohort,
         gene_sets=[str(path) for path in gene_sets or []],

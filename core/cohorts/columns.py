@@ -167,7 +167,9 @@ class ColumnReader:
                 example = next(v for v in values if could_group_thousands([v], grouped[0]))
                 text = f"In '{column}', {example} can be read two ways. What marks the decimals?"
                 marks = {
-                    "," if self.questions.ask("decimal", text, ["point", "comma"]) == "comma" else "."
+                    ","
+                    if self.questions.ask("decimal", text, ["point", "comma"]) == "comma"
+                    else "."
                 }
         (mark,) = marks
         return lambda value: parse_number(value, mark)

@@ -11,7 +11,7 @@ from erlens.core.cohorts.selection import Sample
 from erlens.core.molecular.gene_sets import hallmarks
 from erlens.core.molecular.labelling import stored_expression
 from erlens.core.molecular.scores import varying
-from erlens.core.patient_ids import patient_key
+from erlens.core.patient_ids import patient_keys
 from erlens.core.progress import Progress
 from erlens.core.workspace import Workspace
 from erlens.models.errors import UserError
@@ -23,10 +23,10 @@ MIN_PER_GROUP = 7
 
 def mes_against_epi(sample: Sample) -> tuple[str, dict[str, Any]]:
     """The job's key, which stands for its result, and its arguments."""
-    rows = sample.rows
+    rows, names = sample.rows, sample.cohort.patients["patient"]
+    keys = dict(zip(names, patient_keys(names), strict=True))
     first, second = (
-        [patient_key(p) for p in rows.loc[rows["emt_class"] == kind, "patient"]]
-        for kind in (MES, EPI)
+        [keys[p] for p in rows.loc[rows["emt_class"] == kind, "patient"]] for kind in (MES, EPI)
     )
     arguments = {"file": sample.cohort.about.expression, "first": first, "second": second}
     return f"gsea/{hashlib.sha256(json.dumps(arguments).encode()).hexdigest()}", arguments

@@ -2,7 +2,9 @@
 
 import re
 import uuid
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +15,15 @@ from erlens.core.cohorts.classes import with_classes
 from erlens.core.cohorts.cohort import Cohort, Remark, expression_path, save_cohort, stored_cohort
 from erlens.core.cohorts.csv_files import inert
 from erlens.core.cohorts.fields import match_columns
+from erlens.core.cohorts.questions import Answers, Questions, unanswered
 from erlens.core.cohorts.tables import read_bytes, read_table
 from erlens.core.cohorts.values import plain
+from erlens.core.molecular.batches import BATCHES, Placing, place_scores
 from erlens.core.molecular.expression import Expression, Scale, prepare
-from erlens.core.molecular.gene_sets import eeres, emt, read_signatures
+from erlens.core.molecular.gene_sets import Signature, eeres, emt, read_signatures
 from erlens.core.molecular.matrix_files import read_matrix
-from erlens.core.molecular.scores import Scores, score_signatures
-from erlens.core.patient_ids import patient_key
+from erlens.core.molecular.scores import EMT_ALONE, Scores, score_signatures
+from erlens.core.patient_ids import patient_key, patient_keys, patient_name
 from erlens.core.progress import Progress, part_of
 from erlens.core.workspace import Workspace
 from erlens.models.errors import UserError
@@ -29,9 +33,24 @@ _BASELINE = re.compile(r"pre.*|baseline|primary|before.*|diagnosis|untreated|t?0
 
 
 def signatures_job(
+    workspace: Workspace, progress: Progress, answers: Answers | None = None, **request: Any
+) -> dict[str, Any]:
+    """`score_file` as a job. Where the user can settle what stopped it, the result says so."""
+    questions = Questions(Path(request["expression"]).name, answers or {})
+    try:
+        return score_file(workspace, progress=progress, questions=questions, **request)[0]
+    except UserError as error:
+        asked = [asdict(question) for question in unanswered(questions)]
+        if not asked and error.option != EMT_ALONE:
+            raise
+        return {"request": request | {"answers": answers}, "questions": asked, "why": str(error)}
+
+
+def score_file(
     workspace: Workspace,
     expression: str,
     progress: Progress,
+    questions: Questions,
     out: str | None = None,
     cohort: str | None = None,
     gene_sets: Sequence[str] = (),
@@ -39,59 +58,40 @@ def signatures_job(
     scale: Scale | None = None,
     only: Sequence[str] = (),
     use_aliases: bool = True,
-) -> dict[str, Any]:
-    """`score_file` as a job, whose result must be JSON."""
-    return score_file(
-        workspace, expression, progress, out, cohort, gene_sets, samples, scale, only, use_aliases
-    )[0]
-
-
-def score_file(
-    workspace: Workspace,
-    expression: str,
-    progress: Progress,
-    out: str | None,
-    cohort: str | None,
-    gene_sets: Sequence[str],
-    samples: str | None,
-    scale: Scale | None,
-    only: Sequence[str],
-    use_aliases: bool,
 ) -> tuple[dict[str, Any], pd.DataFrame]:
     """What was done, and the scores by sample. Files are named by their paths."""
-    if out and Path(out).resolve() == Path(expression).expanduser().resolve():
+    path = Path(expression).expanduser()
+    if out and Path(out).resolve() == path.resolve():
         raise UserError(
             "The scores would overwrite the expression table. Name another file.", "--out"
         )
-    signatures = [eeres(), emt()]
-    for path in map(Path, gene_sets):
-        signatures += read_signatures(path.name, read_bytes(path))
-    if unknown := set(only) - {signature.name for signature in signatures}:
-        raise UserError(
-            f"There is no signature '{min(unknown)}'. Choose eeres, emt or one of your own."
-        )
-    signatures = [signature for signature in signatures if not only or signature.name in only]
-    reading = part_of(progress, 0, 0.2)
-    matrix = read_matrix(Path(expression).expanduser(), reading, use_aliases)
+    signatures = _signatures(gene_sets, only)
+    matrix = read_matrix(path, part_of(progress, 0, 0.2), use_aliases, questions)
     prepared = prepare(matrix.table, scale)
+    prepared.notes[:0] = matrix.notes
+    # It may hold a gigabyte.
+    del matrix
     owners = sample_owners(prepared.log2.columns, Path(samples) if samples else None)
     if cohort:
         # Checked before the slow part.
-        _matched(_stored(workspace, cohort), owners)
+        _keys(_stored(workspace, cohort), owners)
     genes, count = prepared.log2.shape
     progress(0.2, f"Scoring {count:,} samples of {genes:,} genes; a thousand take over a minute")
     scores = score_signatures(prepared, signatures, use_aliases)
     progress(1, "Saving")
     table = with_classes(scores.table).rename_axis(index="sample", columns=None)
-    if out:
-        write_atomically(Path(out), inert(table).to_csv(index_label="sample", float_format="%.6g"))
-    joined = None
-    if cohort:
-        with workspace.lock():
+    joined, cautions = None, []
+    with workspace.lock():
+        if cohort:
             stored = _stored(workspace, cohort)
-            labelled = add_scores(stored, Path(expression).name, prepared, scores, owners)
-            save_labelled(workspace, labelled, prepared, owners, replace=True)
-        joined = int(labelled.patients.filter(scores.table.columns).notna().any(axis=1).sum())
+            columns = _columns(stored, scores, owners)
+            placing = place_scores(stored, columns, questions)
+            joined, cautions = int(columns.notna().any(axis=1).sum()), placing.cautions
+        if out:
+            text = inert(table).to_csv(index_label="sample", float_format="%.6g")
+            write_atomically(Path(out), text)
+        if cohort:
+            _store(workspace, placing, path.name, prepared, scores, owners)
     summary = {
         "samples": count,
         "genes": genes,
@@ -99,14 +99,25 @@ def score_file(
         "missing_genes": scores.missing_genes,
         "left_out": prepared.left_out,
         "joined": joined,
-        "notes": scores.notes,
+        "notes": scores.notes + cautions,
     }
     return summary, table
 
 
+def _signatures(gene_sets: Sequence[str], only: Sequence[str]) -> list[Signature]:
+    signatures = [eeres(), emt()]
+    for path in map(Path, gene_sets):
+        signatures += read_signatures(path.name, read_bytes(path))
+    if unknown := set(only) - {signature.name for signature in signatures}:
+        raise UserError(
+            f"There is no signature '{min(unknown)}'. Choose eeres, emt or one of your own."
+        )
+    return [signature for signature in signatures if not only or signature.name in only]
+
+
 def sample_owners(samples: pd.Index, sheet: Path | None = None) -> pd.DataFrame:
-    """Each sample's patient key and time point, which is "" at baseline."""
-    owners = pd.DataFrame({"key": samples.map(patient_key), "when": ""}, samples)
+    """Each sample's patient and time point, which is "" at baseline."""
+    owners = pd.DataFrame({"patient": samples, "when": ""}, samples)
     if sheet is None:
         return owners
     cells = read_table(sheet.name, read_bytes(sheet)).cells
@@ -119,12 +130,15 @@ def sample_owners(samples: pd.Index, sheet: Path | None = None) -> pd.DataFrame:
         raise UserError(
             f"{sheet.name} needs the columns sample and patient, and may have timepoint."
         )
-    cells = cells.set_index(cells[sample].map(patient_key)).groupby(level=0).first()
-    listed = owners["key"].isin(cells.index)
-    rows = cells.loc[owners.loc[listed, "key"]]
-    owners.loc[listed, "key"] = rows[patient].map(patient_key).to_numpy()
+    cells = cells[cells[sample].astype(bool) & cells[patient].astype(bool)]
+    by_sample = cells.groupby(np.array(patient_keys(cells[sample])))
+    for name in by_sample[sample].first()[by_sample[patient].nunique() > 1]:
+        raise UserError(f"{sheet.name} gives the sample '{name}' to two patients. Keep one.")
+    keys = pd.Series(_keys_among(samples, cells[sample]), samples).dropna()
+    rows = by_sample.first().loc[keys]
+    owners.loc[keys.index, "patient"] = rows[patient].to_numpy()
     if when:
-        owners.loc[listed, "when"] = [
+        owners.loc[keys.index, "when"] = [
             "" if _BASELINE.fullmatch(plain(t)) else plain(t) for t in rows[when]
         ]
     return owners
@@ -133,31 +147,61 @@ def sample_owners(samples: pd.Index, sheet: Path | None = None) -> pd.DataFrame:
 def add_scores(
     cohort: Cohort, file: str, expression: Expression, scores: Scores, owners: pd.DataFrame
 ) -> Cohort:
+    """For a cohort that has no scores yet."""
+    placing = place_scores(cohort, _columns(cohort, scores, owners), Questions(file, {}))
+    return _described(placing.cohort, file, expression, owners, scores.notes)
+
+
+def _columns(cohort: Cohort, scores: Scores, owners: pd.DataFrame) -> pd.DataFrame:
     """A later time point gets columns of its own, such as "emt (post)"."""
-    keys = cohort.patients["patient"].map(patient_key)
-    columns = {}
+    keys = pd.Series(patient_keys(cohort.patients["patient"]), cohort.patients.index)
+    owned, columns = _keys(cohort, owners), {}
     for when, part in scores.table.groupby(owners["when"]):
-        for name, values in part.groupby(owners["key"]).mean().items():
+        for name, values in part.groupby(owned).mean().items():
             columns[f"{name} ({when})" if when else str(name)] = keys.map(values)
-    replaceable = {"eeres", "emt", "esr1", *cohort.about.signature_columns}
-    for name in columns.keys() & set(cohort.patients) - replaceable:
-        raise UserError(f"The cohort has a column '{name}' of its own. Rename that signature.")
+    return pd.DataFrame(columns).dropna(axis=1, how="all")
+
+
+def _store(
+    workspace: Workspace,
+    placing: Placing,
+    file: str,
+    expression: Expression,
+    scores: Scores,
+    owners: pd.DataFrame,
+) -> None:
+    """A cohort keeps one matrix: that of the table behind `emt`, whose classes GSEA compares."""
+    about = placing.cohort.about
+    leads = not about.expression or "emt" in placing.changed
+    if not leads and "emt" in placing.confirmed:
+        with np.load(expression_path(workspace, about.expression)) as stored:
+            leads = len(expression.log2) >= len(stored["genes"])
+    # A table's notes give way to its successor's, but a caution holds as long as its columns do.
+    if leads and not placing.cautions:
+        notes = scores.notes + [note for note in about.expression_notes if note.endswith(BATCHES)]
+    else:
+        notes = about.expression_notes + [f"{file}: {note}" for note in scores.notes]
+    notes = list(dict.fromkeys(notes + placing.cautions))
+    labelled = _described(placing.cohort, file, expression, owners, notes)
+    if leads and _keys(labelled, owners)[owners["when"] == ""].notna().any():
+        save_labelled(workspace, labelled, expression, owners, replace=True)
+    else:
+        save_cohort(workspace, labelled, replace=True)
+
+
+def _described(
+    cohort: Cohort, file: str, expression: Expression, owners: pd.DataFrame, notes: list[str]
+) -> Cohort:
     strangers = dict.fromkeys(
-        owners.index[~_matched(cohort, owners)], "Not a patient of the cohort"
+        owners.index[_keys(cohort, owners).isna()], "Not a patient of the cohort"
     )
     remarks = [
         Remark(file=file, line=1, value=s, reason=why)
         for s, why in (expression.left_out | strangers).items()
     ]
     kept = [remark for remark in cohort.about.left_out if remark.file != file]
-    about = cohort.about.model_copy(
-        update={
-            "left_out": kept + remarks,
-            "expression_notes": scores.notes,
-            "signature_columns": sorted(replaceable | columns.keys()),
-        }
-    )
-    return Cohort(about, with_classes(cohort.patients.assign(**columns)))
+    about = cohort.about.model_copy(update={"left_out": kept + remarks, "expression_notes": notes})
+    return Cohort(about, cohort.patients)
 
 
 def save_labelled(
@@ -168,8 +212,7 @@ def save_labelled(
     replace: bool,
 ) -> None:
     """The baseline expression is kept beside the cohort, for enrichment analyses."""
-    baseline = (owners["when"] == "") & _matched(cohort, owners)
-    log2 = expression.log2.T[baseline].groupby(owners["key"]).mean()
+    log2 = expression.log2.T.groupby(_keys(cohort, owners).where(owners["when"] == "")).mean()
     file = uuid.uuid4().hex
     with replacing(expression_path(workspace, file)) as partial:
         np.savez(
@@ -197,11 +240,24 @@ def _stored(workspace: Workspace, name: str) -> Cohort:
     raise UserError(f"There is no imported cohort '{name}'. Import its clinical table first.")
 
 
-def _matched(cohort: Cohort, owners: pd.DataFrame) -> pd.Series:
-    matched = owners["key"].isin(cohort.patients["patient"].map(patient_key))
-    if not matched.any():
+def _keys(cohort: Cohort, owners: pd.DataFrame) -> pd.Series:
+    """Each sample's patient in the cohort, as a key; missing for a stranger."""
+    keys = pd.Series(_keys_among(owners["patient"], cohort.patients["patient"]), owners.index)
+    if keys.isna().all():
         raise UserError(
             f"No sample (such as '{owners.index[0]}') is a patient of '{cohort.about.name}'. "
             "Name samples by patient, or give a sample sheet."
         )
-    return matched
+    return keys
+
+
+def _keys_among(names: Collection[str], known: Collection[str]) -> list[str | None]:
+    """The same spelling first. Leading zeros may differ only where neither side has both forms."""
+
+    def spellings(texts: Collection[str]) -> Counter[str]:
+        return Counter(map(patient_key, {patient_name(text).casefold() for text in texts}))
+
+    exact = dict(zip((patient_name(n).casefold() for n in known), patient_keys(known), strict=True))
+    ours, theirs = spellings(names), spellings(known)
+    loose = {key: key for key in ours if ours[key] == theirs[key] == 1}
+    return [exact.get(patient_name(n).casefold()) or loose.get(patient_key(n)) for n in names]

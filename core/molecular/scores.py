@@ -12,6 +12,8 @@ from erlens.models.errors import UserError
 
 # GSVA ranks a set against all other genes, and each gene against the other samples.
 MIN_GENES, MIN_SAMPLES = 10_000, 10
+# The option that lifts both limits.
+EMT_ALONE = "--only"
 MIN_SHARE_FOUND = 0.7
 _NAMED_MISSING = 15
 
@@ -34,12 +36,14 @@ def varying(log2: pd.DataFrame) -> pd.DataFrame:
     if log2.shape[1] < MIN_SAMPLES:
         raise UserError(
             f"Enrichment compares each sample with the rest, and needs {MIN_SAMPLES}; there are "
-            f"{log2.shape[1]}. Add samples, or score EMT alone."
+            f"{log2.shape[1]}. Add samples, or score EMT alone.",
+            EMT_ALONE,
         )
     if len(genes) < MIN_GENES:
         raise UserError(
             f"With {len(genes):,} genes this is a panel, on which enrichment scores are wrong. "
-            f"Give the whole transcriptome (over {MIN_GENES:,} genes), or score EMT alone."
+            f"Give the whole transcriptome (over {MIN_GENES:,} genes), or score EMT alone.",
+            EMT_ALONE,
         )
     return genes
 

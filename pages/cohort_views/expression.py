@@ -1,15 +1,24 @@
 """Adds signature scores to a cohort from an expression file."""
 
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
 import streamlit as st
 
 from erlens.core import jobs
 from erlens.core.access import typed_path
 from erlens.core.cohorts.cohort import stored_names
+from erlens.core.cohorts.questions import Question, unanswered
+from erlens.core.molecular.batches import BATCHES
 from erlens.core.molecular.expression import SCALE_MEANINGS
 from erlens.core.molecular.labelling import signatures_job
+from erlens.core.workspace import Workspace
 from erlens.pages.widgets import job_panel
 from erlens.pages.widgets.cohort_picker import Selection
 from erlens.pages.widgets.presenting import hidden
+from erlens.pages.widgets.questions import ask_questions
+from erlens.pages.widgets.text import literal
 
 
 def show(selection: Selection) -> None:
@@ -26,11 +35,17 @@ def show(selection: Selection) -> None:
     job = job_panel.follow(workspace, key)
     if job and job.active:
         return
+    if job and job.state == "done" and "request" in job.result:
+        _settle(workspace, job)
+        return
     if job and job.state == "done":
         st.success(
             f"Scores were added for {job.result['joined']:,} patients, from "
             f"{job.result['samples']:,} samples."
         )
+        for note in job.result["notes"]:
+            if note.endswith(BATCHES):
+                st.warning(literal(note))
     with st.form("expression"):
         st.write(
             "Gives each patient the ER-activity score (EERES) and the EMT score from "
@@ -58,11 +73,9 @@ def show(selection: Selection) -> None:
             emt_alone = st.checkbox("Score EMT alone, as for a gene panel")
         submitted = st.form_submit_button("Score", type="primary")
     if submitted and (upload or typed.strip()):
-        jobs.submit(
+        _submit(
             workspace,
             key,
-            signatures_job,
-            "long",
             expression=str(
                 workspace.keep_upload(upload.name, upload.getvalue())
                 if upload
@@ -75,3 +88,27 @@ def show(selection: Selection) -> None:
             only=["emt"] * emt_alone,
         )
         st.rerun()
+
+
+def _submit(workspace: Workspace, key: str, **request: Any) -> None:
+    jobs.submit(workspace, key, signatures_job, "long", **request)
+
+
+def _settle(workspace: Workspace, job: jobs.Job) -> None:
+    """The job's result holds its request, so that a reload loses neither files nor questions."""
+    request, scope = job.result["request"], f"{job.key} {job.submitted}"
+    st.write(f"Nothing has been added yet from **{literal(Path(request['expression']).name)}**.")
+    if job.result["questions"]:
+        answers = st.session_state.setdefault(f"answers {scope}", dict(request["answers"] or {}))
+        questions = [Question(**asked) for asked in job.result["questions"]]
+        questions = [replace(q, answer=tuple(answers.get(q.key, ()))) for q in questions]
+        ask_questions(questions, answers, scope)
+        label, change, waiting = "Continue", {"answers": answers}, bool(unanswered(questions))
+    else:
+        st.warning(literal(job.result["why"]))
+        label, change, waiting = "Score EMT alone", {"only": ["emt"]}, False
+    with st.container(horizontal=True):
+        if st.button(label, type="primary", disabled=waiting):
+            _submit(workspace, job.key, **request | change)
+            st.rerun()
+        st.button("Cancel", on_click=jobs.forget, args=(workspace, job.key))
