@@ -19,7 +19,7 @@ from erlens.core.molecular.genes import (
     is_symbol,
     known_symbols,
 )
-from erlens.core.molecular.sample_columns import listed, sample_columns
+from erlens.core.molecular.sample_columns import LARGEST_LOG, listed, sample_columns
 from erlens.core.molecular.table_numbers import is_text, read_cells
 from erlens.core.progress import Progress, silent
 from erlens.models.errors import UserError
@@ -74,8 +74,14 @@ def _matrix_in(source: Source, use_aliases: bool, questions: Questions) -> Matri
     else:
         table, note = _genes_down(source, head, textual, questions)
     require_answers(questions)
+    peaks = table.max(axis=1).to_numpy()
     # Counters' own totals are not genes.
-    used = table.notna().any(axis=1) & ~table.index.str.match(_TOTALS)
+    used = ~np.isnan(peaks) & ~table.index.str.match(_TOTALS)
+    # Nor is an age or a Ki-67 index, which would make logged values pass for unlogged ones.
+    large = used & (peaks > LARGEST_LOG)
+    if 0 < large.sum() < used.sum() / 2 and not count_genes(table.index[large]):
+        used &= ~large
+        note += f" Too large for logged expression, and left out: {listed(table.index[large], 12)}."
     return Matrix(_by_symbol(table if used.all() else table[used], use_aliases), [note])
 
 

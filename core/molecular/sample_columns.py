@@ -41,18 +41,19 @@ def sample_columns(numbers: pd.DataFrame, questions: Questions) -> list[str]:
     possible = genes.loc[:, _could_be_expression(genes)]
     if possible.empty:
         return []
-    measured = _one_measure(possible, questions)
-    samples, doubtful = _alike(measured, questions)
+    samples, near = _alike(_one_measure(possible, questions), questions)
     # One summary among the columns can hide another.
-    while summaries := _summaries(genes[samples]):
+    while samples and (summaries := _summaries(genes[_suspects(samples)], genes[samples])):
         samples = [name for name in samples if name not in summaries]
-    series = _series(samples)
-    # What is named like the samples but does not look like them may be one that failed.
-    doubtful += [name for name in genes if name not in samples and _pattern(name) in series]
+    summaries = _summaries(genes[near[:_MOST_SUSPECTS]], genes[samples])
+    series, odd = _series(samples), set(near) - set(summaries)
+    # Where a name and the values disagree, it may be a sample that failed, or one more summary.
+    odd |= {name for name in genes if name not in samples and _pattern(name) in series}
+    odd |= {name for name in samples if series and not re.search(r"\d", name)}
     # A barcode is no annotation, and a download has nobody to ask.
-    doubtful = [name for name in genes if name in doubtful and not TCGA_BARCODE.match(name)]
-    chosen = set(samples) - set(doubtful)
-    if doubtful:
+    barcodes = set(filter(TCGA_BARCODE.match, odd))
+    chosen = set(samples) - odd | barcodes
+    if doubtful := [name for name in genes if name in odd and name not in barcodes]:
         text = (
             f"The numbers under {listed(doubtful)} may be samples, or may describe the genes. "
             "Which of them are samples?"
@@ -66,7 +67,7 @@ def _could_be_expression(genes: pd.DataFrame) -> np.ndarray:
     values = genes.to_numpy()
     if len(values) < 3:
         return np.ones(values.shape[1], bool)
-    fractions = np.abs(values).max(axis=0) <= 1
+    fractions = ((values >= 0) & (values <= 1)).all(axis=0)
     positions = np.median(values, axis=0) > 1e6
     counting = np.ptp(np.diff(values, axis=0), axis=0) == 0
     named = np.array([bool(_ANNOTATION.fullmatch(name)) for name in genes], bool)
@@ -85,14 +86,14 @@ def _one_measure(genes: pd.DataFrame, questions: Questions) -> pd.DataFrame:
 
 
 def _alike(genes: pd.DataFrame, questions: Questions) -> tuple[list[str], list[str]]:
-    """The crowd of columns that resemble each other, and those that may or may not belong."""
+    """The crowd of columns that resemble each other, and the others that order the genes like it."""
     if genes.shape[1] == 1:
         return list(genes), []
-    values, correlation = genes.to_numpy(), np.nan_to_num(np.corrcoef(_ranks(genes.to_numpy()).T))
+    values, correlation = genes.to_numpy(), _correlation(genes.to_numpy())
     usual = _usual(correlation)
     # Where genes were centred, even samples do not agree on their order.
-    ordered = usual > 0.5
-    same_order = correlation > (0.7 * usual if ordered else -2)
+    ordered = usual > 0.5 or len(correlation) < 3
+    same_order = correlation > (0.7 * max(usual, 0.5) if ordered else -2)
     size = np.log(np.abs(values).mean(axis=0))
     # Libraries differ in depth, which a logarithm all but removes.
     logged = np.median(values.max(axis=0)) <= LARGEST_LOG
@@ -106,42 +107,41 @@ def _alike(genes: pd.DataFrame, questions: Questions) -> tuple[list[str], list[s
         text = "The columns hold numbers of different kinds. Which are the samples' expression?"
         chosen = questions.ask_several("columns", text, list(options))
         return [name for option in chosen for name in options[option]], []
-    series, inside = _series(crowd), genes.columns.isin(crowd)
-    if ordered:
-        near = ~inside & same_order[inside].any(axis=0)
-        return crowd, [] if series else list(genes.columns[near])
-    return crowd, [name for name in crowd if series and not re.search(r"\d", name)]
+    inside = genes.columns.isin(crowd)
+    return crowd, list(genes.columns[~inside & (correlation[inside].mean(axis=0) > 0.3)])
 
 
-def _summaries(genes: pd.DataFrame) -> list[str]:
-    """Columns that are worked out from the others. They stand at an end, or under a name apart."""
-    names, series = genes.columns, _series(list(genes))
-    regular = np.array([_pattern(name) in series for name in names])
-    values = genes.to_numpy()
-    if len(names) < 3 or len(values) < 20:
+def _suspects(names: list[str]) -> list[str]:
+    """A summary stands at an end, or under a name apart from the samples'."""
+    series = _series(names)
+    apart = [name for name in names if _pattern(name) not in series]
+    half = _MOST_SUSPECTS // 2
+    return list(dict.fromkeys([names[0], names[-1], *apart[:half], *apart[-half:]]))
+
+
+def _summaries(suspects: pd.DataFrame, samples: pd.DataFrame) -> list[str]:
+    """Those that are worked out from the samples."""
+    values, series = samples.to_numpy(), _series(list(samples))
+    if values.shape[1] < 2 or len(values) < 20:
         return []
+    regular = np.array([not series or _pattern(name) in series for name in samples])
     # Far less than tells one sample from another.
-    tolerance = 0.03 * (1 - _usual(np.nan_to_num(np.corrcoef(_ranks(values).T))))
-    apart = np.flatnonzero(~regular)
-    from_the_ends = apart[np.argsort(np.minimum(apart, len(names) - 1 - apart), kind="stable")]
-    found = []
-    for at in {0, len(names) - 1, *from_the_ends[:_MOST_SUSPECTS]}:
-        own = values[:, at]
+    tolerance = 0.03 * (1 - _usual(_correlation(values)))
+
+    def is_summary(own: np.ndarray) -> bool:
         # A copy of a sample explains it, but is no summary.
         differing = (values != own[:, None]).any(axis=0)
-        others = values[:, differing & (regular | (not series))]
-        if others.shape[1] > 1 and (
+        others = values[:, differing & regular]
+        return others.shape[1] > 1 and (
             _is_statistic(own, others, tolerance) or _is_weighted_sum(own, values[:, differing])
-        ):
-            found.append(names[at])
-    return found
+        )
+
+    return [name for name in suspects if is_summary(suspects[name].to_numpy())]
 
 
 def _is_statistic(own: np.ndarray, others: np.ndarray, tolerance: float) -> bool:
     statistics = [f(others, axis=1) for f in (np.mean, np.median, np.std, np.min, np.max)]
-    ranks = _ranks(np.column_stack([own, *statistics]))
-    ranks = ranks[:, np.r_[True, ranks[:, 1:].std(axis=0) > 0]]
-    return ranks.shape[1] > 1 and bool((1 - np.corrcoef(ranks.T)[0, 1:] < tolerance).any())
+    return bool(1 - _correlation(np.column_stack([own, *statistics]))[0, 1:].max() < tolerance)
 
 
 def _is_weighted_sum(own: np.ndarray, others: np.ndarray) -> bool:
@@ -152,14 +152,16 @@ def _is_weighted_sum(own: np.ndarray, others: np.ndarray) -> bool:
     level = np.abs(others).mean(axis=1)
     scale = level + np.median(level) + 1e-9
     own, others = own / scale, others / scale[:, None]
-    weights, misfit = nnls(others, own, maxiter=100 * others.shape[1])
-    parts = weights * np.abs(others).sum(axis=0)
-    spread = np.median(np.linalg.norm(others - own[:, None], axis=0))
-    return bool(misfit < 0.03 * spread and parts.max() < 0.9 * parts.sum())
+    misfit = nnls(others, own, maxiter=100 * others.shape[1])[1]
+    nearest = min(nnls(other[:, None], own)[1] for other in others.T)
+    # They explain it far better than any one of them does. The margin is for rounding.
+    return bool(misfit < 0.05 * (nearest - 1e-3))
 
 
-def _ranks(values: np.ndarray) -> np.ndarray:
-    return pd.DataFrame(values).rank().to_numpy()
+def _correlation(values: np.ndarray) -> np.ndarray:
+    """Spearman's, between columns; 0 for a constant one."""
+    with np.errstate(invalid="ignore"):
+        return np.nan_to_num(np.corrcoef(pd.DataFrame(values).rank().to_numpy().T))
 
 
 def _usual(correlation: np.ndarray) -> float:

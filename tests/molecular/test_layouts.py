@@ -1,5 +1,8 @@
 """A known matrix, laid out as its many producers do, comes back whole or raises a doubt."""
 
+import gzip
+from csv import QUOTE_NONNUMERIC
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -68,15 +71,19 @@ def laid_out(rng):
     )
     matrix = known_matrix(rng, rng.choice([4, 6, 12, 30]), scale, names)
     table = matrix.set_axis(list(IDENTIFIERS[identifier](matrix.index)))
+    if scale == "log2" and identifier != "entrez" and rng.random() < 0.3:
+        table.loc["Ki67 index"] = np.linspace(5, 95, table.shape[1])
     if rng.random() < 0.2:
         ages, arms = rng.integers(30, 90, table.shape[1]), rng.choice(["a", "b"], table.shape[1])
         table, extra = table.T, {"sample": table.columns, "age": ages, "arm": arms}
     else:
         kinds = rng.choice(list(ANNOTATION), rng.integers(5), False)
         extra = {f"note {'wxyz'[at]}": ANNOTATION[k](matrix, rng) for at, k in enumerate(kinds)}
-        extra["feature"] = table.index
         if rng.random() < 0.15:
             extra |= {f"{name} detection": ANNOTATION["p"](matrix, rng) for name in matrix}
+        genes = table.index[: len(matrix)]
+        extra = {name: pd.Series(values, genes) for name, values in extra.items()}
+        extra["feature"] = table.index
     for heading, values in extra.items():
         at = rng.choice([0, rng.integers(table.shape[1]), table.shape[1]])
         table.insert(int(at), heading, values)
@@ -126,6 +133,38 @@ def test_an_odd_column_named_like_the_samples_is_asked_about(matrix, rng, tmp_pa
         answered(tmp_path, table)
     assert_same(answered(tmp_path, table, samples=["none"]), matrix)
     assert_same(answered(tmp_path, table, samples=["T13"]), table)
+
+
+def test_a_shallow_library_is_asked_about_and_a_barcode_is_not(matrix, rng, tmp_path):
+    shallow = rng.poisson(matrix.mean(axis=1) * rng.lognormal(0, 0.5, len(matrix)) / 100)
+    with pytest.raises(UserError, match="MCF7 may be samples"):
+        answered(tmp_path, matrix.assign(MCF7=shallow))
+    table = matrix.assign(T13=shallow).add_prefix("TCGA-ZZ-0")
+    assert_same(answered(tmp_path, table), table)
+
+
+def test_a_sample_beside_one_column_of_annotation_is_asked_about(rng, tmp_path):
+    one = known_matrix(rng, 1, "tpm")
+    table = one.assign(x=ANNOTATION["GC"](one, rng))
+    with pytest.raises(UserError, match="different kinds"):
+        answered(tmp_path, table)
+    assert_same(answered(tmp_path, table, columns=["T01"]), one)
+
+
+@pytest.mark.parametrize("heading", ["Ki67", "ER", "Age"])
+def test_clinical_numbers_do_not_change_the_scale(heading, rng):
+    logged = known_matrix(rng, scale="log2")
+    table = logged.T.assign(**{heading: rng.integers(20, 100, 12)})
+    for content in (csv(table), csv(table.T)):
+        assert_same(matrix_from("a", content), logged)
+
+
+def test_a_series_matrix_of_geo(rng):
+    logged = known_matrix(rng, scale="log2").add_prefix("GSM9")
+    about = '!Series_title\t"A study"\n' * 70 + "\n!Sample_title" + '\t"a tumour"' * 12
+    table = logged.to_csv(sep="\t", index_label="ID_REF", quoting=QUOTE_NONNUMERIC)
+    text = f"{about}\n!series_matrix_table_begin\n{table}!series_matrix_table_end\n"
+    assert_same(matrix_from("a.txt.gz", gzip.compress(text.encode())), logged)
 
 
 def test_two_measures_of_each_sample_are_asked_about(rng, tmp_path):
