@@ -138,7 +138,9 @@ def _in_python_terms(message: str, signature: inspect.Signature) -> str:
         parameter = signature.parameters.get(option[1].replace("-", "_"))
         if parameter is None:
             return option[0]
-        return f"{parameter.name}={'True' if parameter.annotation is bool else '...'}"
+        value = option[2] or ("True" if parameter.annotation is bool else "...")
+        return f"{parameter.name}={value}"
 
     message = re.sub(r"--answer '(.+)=\.\.\.'", lambda m: f"answers={{{m[1]!r}: ...}}", message)
-    return re.sub(r"(?<![^\s(])--([a-z][a-z-]*)", keyword, message).replace("....", "...")
+    options = r"(?<![^\s(])--([a-z][a-z-]*)(?: ('\w+'))?"
+    return re.sub(options, keyword, message).replace("....", "...")

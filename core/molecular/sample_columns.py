@@ -19,7 +19,7 @@ from erlens.core.patient_ids import TCGA_BARCODE
 # No logged value comes near this, and any unlogged sample passes it.
 LARGEST_LOG = 50
 _GENES_COMPARED = 600
-_MOST_SUSPECTS = 24
+_MOST_SUSPECTS = 12
 _NONE = "none"
 # Beside one or two samples there is no crowd to differ from, and only the heading tells.
 _ANNOTATION = re.compile(
@@ -43,7 +43,7 @@ def sample_columns(numbers: pd.DataFrame, questions: Questions) -> list[str]:
         return []
     samples, near = _alike(_one_measure(possible, questions), questions)
     # One summary among the columns can hide another.
-    while samples and (summaries := _summaries(genes[_suspects(samples)], genes[samples])):
+    while samples and (summaries := _summaries(_suspects(genes[samples]), genes[samples])):
         samples = [name for name in samples if name not in summaries]
     summaries = _summaries(genes[near[:_MOST_SUSPECTS]], genes[samples])
     series, odd = _series(samples), set(near) - set(summaries)
@@ -86,7 +86,7 @@ def _one_measure(genes: pd.DataFrame, questions: Questions) -> pd.DataFrame:
 
 
 def _alike(genes: pd.DataFrame, questions: Questions) -> tuple[list[str], list[str]]:
-    """The crowd of columns that resemble each other, and the others that order the genes like it."""
+    """The crowd of columns that resemble each other, and others that order the genes alike."""
     if genes.shape[1] == 1:
         return list(genes), []
     values, correlation = genes.to_numpy(), _correlation(genes.to_numpy())
@@ -111,12 +111,12 @@ def _alike(genes: pd.DataFrame, questions: Questions) -> tuple[list[str], list[s
     return crowd, list(genes.columns[~inside & (correlation[inside].mean(axis=0) > 0.3)])
 
 
-def _suspects(names: list[str]) -> list[str]:
-    """A summary stands at an end, or under a name apart from the samples'."""
-    series = _series(names)
-    apart = [name for name in names if _pattern(name) not in series]
-    half = _MOST_SUSPECTS // 2
-    return list(dict.fromkeys([names[0], names[-1], *apart[:half], *apart[-half:]]))
+def _suspects(genes: pd.DataFrame) -> pd.DataFrame:
+    """The columns at either end, and those under a name apart that come nearest a statistic."""
+    series, values = _series(list(genes)), genes.to_numpy()
+    apart = np.flatnonzero([_pattern(name) not in series for name in genes])
+    nearest = np.argsort(-_likeness(values[:, apart], values), axis=0)[:3]
+    return genes.iloc[:, sorted({0, values.shape[1] - 1, *apart[nearest.ravel()]})]
 
 
 def _summaries(suspects: pd.DataFrame, samples: pd.DataFrame) -> list[str]:
@@ -133,15 +133,18 @@ def _summaries(suspects: pd.DataFrame, samples: pd.DataFrame) -> list[str]:
         differing = (values != own[:, None]).any(axis=0)
         others = values[:, differing & regular]
         return others.shape[1] > 1 and (
-            _is_statistic(own, others, tolerance) or _is_weighted_sum(own, values[:, differing])
+            _likeness(own, others).max() > 1 - tolerance
+            or _is_weighted_sum(own, values[:, differing])
         )
 
     return [name for name in suspects if is_summary(suspects[name].to_numpy())]
 
 
-def _is_statistic(own: np.ndarray, others: np.ndarray, tolerance: float) -> bool:
-    statistics = [f(others, axis=1) for f in (np.mean, np.median, np.std, np.min, np.max)]
-    return bool(1 - _correlation(np.column_stack([own, *statistics]))[0, 1:].max() < tolerance)
+def _likeness(columns: np.ndarray, samples: np.ndarray) -> np.ndarray:
+    """Each column's correlation with each statistic of the samples."""
+    statistics = [f(samples, axis=1) for f in (np.mean, np.median, np.std, np.min, np.max)]
+    count = len(statistics)
+    return _correlation(np.column_stack([*statistics, columns]))[count:, :count]
 
 
 def _is_weighted_sum(own: np.ndarray, others: np.ndarray) -> bool:

@@ -13,7 +13,7 @@ from erlens.models.errors import UserError
 # GSVA ranks a set against all other genes, and each gene against the other samples.
 MIN_GENES, MIN_SAMPLES = 10_000, 10
 # The option that lifts both limits.
-EMT_ALONE = "--only emt"
+EMT_ALONE = "--only 'emt'"
 MIN_SHARE_FOUND = 0.7
 _NAMED_MISSING = 15
 

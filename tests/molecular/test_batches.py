@@ -1,9 +1,12 @@
 """A second expression table, and whose its samples are."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 
+from erlens import UserError, signatures
 from erlens.core.cohorts.cohort import About, Cohort, save_cohort, stored_cohort
 from erlens.core.cohorts.selection import Sample
 from erlens.core.cohorts.vocabulary import POSITIVE
@@ -115,3 +118,13 @@ def test_zeros_tell_patients_apart_only_where_both_forms_occur(add, workspace, t
     _, groups = mes_against_epi(Sample.of(cohort))
     assert (groups["first"], groups["second"]) == (["55"], ["055"])
     assert with_expression(workspace) == ["055", "55", "7", "8"]
+
+
+def test_python_names_its_remedies_and_takes_answers(batches, workspace, tmp_path):
+    add = partial(signatures, tmp_path / "second.csv", cohort="c")
+    with pytest.raises(UserError, match="only='emt'"):
+        add()
+    with pytest.raises(UserError, match=r"answers=\{'scores': "):
+        add(only="emt")
+    add(only="emt", answers={"scores": "keep both"})
+    assert batches == (scores(workspace, "emt"), scores(workspace, "emt_2"))

@@ -104,7 +104,7 @@ def test_no_layout_gives_another_matrix():
             doubts += 1
         else:
             assert_same(found, matrix)
-    assert doubts < 18
+    assert doubts < 6
 
 
 @pytest.fixture
