@@ -12,6 +12,8 @@ from scipy.special import ndtr
 _SEPARATORS = re.compile(r"[|\s()]+")
 # Ensembl's version, the .0 of a number from a spreadsheet, and R's X before a number.
 _DECORATED = re.compile(r"(ENSG\d+)\.\d+|X?(\d+)(?:\.0)?")
+# A spreadsheet may group an id's thousands too.
+_WHOLE = re.compile(r"(\d{1,11}|[1-9]\d{0,2}(?:[,.\s]\d{3}){1,2})(?:\.0)?")
 _NEIGHBOURS = 100
 
 
@@ -39,7 +41,8 @@ def entrez_by_chance(texts: Iterable[str]) -> float:
 
     Two in three numbers below 10,000 are some gene's id, so hits alone prove nothing.
     """
-    numbers = np.array([int(text) for text in set(texts) if text.isdecimal() and len(text) < 12])
+    whole = (match[1] for text in set(texts) if (match := _WHOLE.fullmatch(text.strip())))
+    numbers = np.array([int(re.sub(r"\D", "", text)) for text in whole])
     if not numbers.size:
         return 1.0
 
@@ -92,6 +95,8 @@ def current_symbols(labels: Iterable[str], use_aliases: bool = True) -> list[str
 
 
 def _parts(label: str) -> list[str]:
+    if whole := _WHOLE.fullmatch(label.strip()):
+        return [re.sub(r"\D", "", whole[1])]
     parts = _SEPARATORS.split(label.upper())
     # An underscore may join two names, but a few symbols have one of their own.
     parts += [piece for part in parts if "_" in part for piece in part.split("_")]

@@ -2,7 +2,6 @@
 
 import re
 import uuid
-from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -23,7 +22,7 @@ from erlens.core.molecular.expression import Expression, Scale, prepare
 from erlens.core.molecular.gene_sets import Signature, eeres, emt, read_signatures
 from erlens.core.molecular.matrix_files import read_matrix
 from erlens.core.molecular.scores import EMT_ALONE, Scores, score_signatures
-from erlens.core.patient_ids import patient_key, patient_keys, patient_name
+from erlens.core.patient_ids import Spellings, patient_keys, spelling
 from erlens.core.progress import Progress, part_of
 from erlens.core.workspace import Workspace
 from erlens.models.errors import UserError
@@ -252,12 +251,6 @@ def _keys(cohort: Cohort, owners: pd.DataFrame) -> pd.Series:
 
 
 def _keys_among(names: Collection[str], known: Collection[str]) -> list[str | None]:
-    """The same spelling first. Leading zeros may differ only where neither side has both forms."""
-
-    def spellings(texts: Collection[str]) -> Counter[str]:
-        return Counter(map(patient_key, {patient_name(text).casefold() for text in texts}))
-
-    exact = dict(zip((patient_name(n).casefold() for n in known), patient_keys(known), strict=True))
-    ours, theirs = spellings(names), spellings(known)
-    loose = {key: key for key in ours if ours[key] == theirs[key] == 1}
-    return [exact.get(patient_name(n).casefold()) or loose.get(patient_key(n)) for n in names]
+    keys = dict(zip(map(spelling, known), patient_keys(known), strict=True))
+    spellings = Spellings(keys, map(spelling, names))
+    return [keys[found] if (found := spellings.find(spelling(name))) else None for name in names]

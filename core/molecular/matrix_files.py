@@ -90,9 +90,7 @@ def _genes_down(
 ) -> tuple[pd.DataFrame, str]:
     numeric = sorted(set(range(len(source.columns))) - set(textual))
     # Only the likeliest to hold Entrez ids are kept as text too.
-    likeliest = sorted(
-        numeric, key=lambda at: entrez_by_chance(r[at].strip().removesuffix(".0") for _, r in head)
-    )
+    likeliest = sorted(numeric, key=lambda at: entrez_by_chance(row[at] for _, row in head))
     cells = read_cells(source, head, numeric, textual + likeliest[:3])
     naming = _gene_columns(source.name, cells.texts)
     samples = sample_columns(cells.numbers.drop(columns=naming, errors="ignore"), questions)
@@ -161,7 +159,7 @@ def _genes_across(source: Source, head: list[Row], textual: list[int]) -> tuple[
         sorted({*textual, *apart}),
     )
     numbers, worded = cells.numbers, {source.columns[at] for at in textual}
-    naming = _sample_names(source.name, cells.texts, worded)
+    naming = _sample_names(source.name, cells.texts[numbers.notna().any(axis=1)], worded)
     largest = numbers.filter([source.columns[at] for at in known]).max().max()
     others = worded | {
         name
@@ -175,7 +173,7 @@ def _genes_across(source: Source, head: list[Row], textual: list[int]) -> tuple[
     note = f"Genes were read from the headings, and samples from the column '{naming}'."
     if unused := [name for name in source.columns if name in others and name != naming]:
         note += f" Not taken for genes: {listed(unused, 12)}."
-    named = ~cells.texts[naming].str.match(_TOTALS)
+    named = ~cells.texts[naming].str.match(_TOTALS) & ~cells.texts[naming].map(is_missing)
     return numbers.loc[named, genes].set_axis(cells.texts.loc[named, naming].tolist()).T, note
 
 

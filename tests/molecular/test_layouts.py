@@ -210,7 +210,7 @@ def test_a_second_row_of_headings_is_passed_over(matrix):
     ids=["spots", "filtered spots", "Gene ST", "U95", "worded", "Illumina"],
 )
 def test_an_arrays_own_numbers_are_not_genes(labels, rng):
-    probes = known_matrix(rng, 3, genes=3000).set_axis(labels)
+    probes = known_matrix(rng, 3, "log2", genes=3000).set_axis(labels)
     with pytest.raises(UserError, match=r"not genes: add a column of gene symbols.*GPL"):
         matrix_from("a", csv(probes))
 

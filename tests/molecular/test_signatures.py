@@ -122,6 +122,10 @@ FORMS = {
     "lower case": csv(MATRIX.rename(str.lower), sep="\t"),
     "old alias": csv(MATRIX.rename({"ADGRG1": "GPR56"})),
     "Entrez": csv(MATRIX.set_axis(ABOUT["entrez"])),
+    "Entrez with thousands": csv(MATRIX.set_axis([f"{int(n):,}" for n in ABOUT["entrez"]])),
+    "genes across, over a row of dashes": csv(MATRIX.T).replace(
+        b"\n", b"\n" + b",-" * 77 + b"\n", 1
+    ),
     "Entrez across": csv(MATRIX.set_axis(ABOUT["entrez"]).T),
     "Ensembl": csv(MATRIX.set_axis(ABOUT["ensembl"].str.split().str[0] + ".12")),
     "Firehose": csv(MATRIX.set_axis(MATRIX.index + "|" + ABOUT["entrez"])),
