@@ -108,7 +108,7 @@ def _genes_down(
     cells.require_numbers(samples)
     labels = ["|".join(filter(None, names)) for names in cells.texts[naming].to_numpy()]
     others = [name for name in source.columns if name not in {*samples, *naming}]
-    note = f"Genes were read from the column '{naming[0]}'."
+    note = f"Genes were read from the column '{naming[0]}' of {source.name}."
     note += f" Not taken for samples: {listed(others, 12)}." * bool(others)
     return cells.numbers[samples].set_axis(labels), note
 
@@ -170,7 +170,7 @@ def _genes_across(source: Source, head: list[Row], textual: list[int]) -> tuple[
     }
     genes = [name for name in numbers if name != naming and name not in others]
     cells.require_numbers(genes)
-    note = f"Genes were read from the headings, and samples from the column '{naming}'."
+    note = f"Genes were read from the headings of {source.name}, and samples from '{naming}'."
     if unused := [name for name in source.columns if name in others and name != naming]:
         note += f" Not taken for genes: {listed(unused, 12)}."
     named = ~cells.texts[naming].str.match(_TOTALS) & ~cells.texts[naming].map(is_missing)

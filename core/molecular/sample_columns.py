@@ -37,7 +37,10 @@ def sample_columns(numbers: pd.DataFrame, questions: Questions) -> list[str]:
     genes = numbers.iloc[:: len(numbers) // _GENES_COMPARED + 1].astype(float)
     empty = genes.columns[(genes.fillna(0) == 0).all() | (genes.isna().mean() > 0.5)]
     genes = genes.drop(columns=empty)
-    genes = genes.mask(genes.isna(), genes.median(axis=1), axis=0).dropna()
+    # A filled gap disguises a column, so gaps are filled only where most genes have one.
+    if 2 * len(genes.dropna()) < len(genes):
+        genes = genes.mask(genes.isna(), genes.median(axis=1), axis=0)
+    genes = genes.dropna()
     possible = genes.loc[:, _could_be_expression(genes)]
     if possible.empty:
         return []
