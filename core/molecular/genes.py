@@ -41,8 +41,7 @@ def entrez_by_chance(texts: Iterable[str]) -> float:
 
     Two in three numbers below 10,000 are some gene's id, so hits alone prove nothing.
     """
-    whole = (match[1] for text in set(texts) if (match := _WHOLE.fullmatch(text.strip())))
-    numbers = np.array([int(re.sub(r"\D", "", text)) for text in whole])
+    numbers = np.array([int(digits) for text in set(texts) if (digits := _digits(text))])
     if not numbers.size:
         return 1.0
 
@@ -94,10 +93,20 @@ def current_symbols(labels: Iterable[str], use_aliases: bool = True) -> list[str
     return [symbol or by_alias(label) for label, symbol in zip(labels, found, strict=True)]
 
 
+def _digits(text: str) -> str:
+    """Empty unless it is a whole number."""
+    if text.isdecimal() and len(text) < 12:
+        return text
+    whole = _WHOLE.fullmatch(text.strip())
+    return re.sub(r"\D", "", whole[1]) if whole else ""
+
+
 def _parts(label: str) -> list[str]:
-    if whole := _WHOLE.fullmatch(label.strip()):
-        return [re.sub(r"\D", "", whole[1])]
-    parts = _SEPARATORS.split(label.upper())
+    if digits := _digits(label):
+        return [digits]
+    if (name := label.upper()) in _names()[0]:
+        return [name]
+    parts = _SEPARATORS.split(name)
     # An underscore may join two names, but a few symbols have one of their own.
     parts += [piece for part in parts if "_" in part for piece in part.split("_")]
     return [

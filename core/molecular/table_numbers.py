@@ -51,7 +51,8 @@ def read_cells(
     for line, row in (row for part in (head, source.rows) for row in part):
         cells = numbers_of(row)
         try:
-            values = np.array(cells if decimal == "." else _with_points(cells), np.float32)
+            plain = cells if decimal == "." else _with_points(cells)
+            values = np.fromiter(map(float, plain), np.float32, len(cells))
         except ValueError:
             values = np.array([_number(cell, decimal) for cell in cells], np.float32)
             odd = [
