@@ -24,14 +24,14 @@ class FollowUp:
     def __init__(self, rows: Rows, others: Sequence[Rows] = ()) -> None:
         self.rows = rows
         self.patients = pd.Index(rows.keys.unique())
-        self._tables = [*reversed(others), rows]
+        self.tables = [*reversed(others), rows]
         self._months: dict[str, pd.Series] = {}
         # The fields that were read, which need not be kept as columns too.
         self.used: set[str] = set()
 
     @property
     def owners(self) -> Mapping[str, Rows]:
-        return {field: rows for rows in self._tables for field in rows.matched}
+        return {field: rows for rows in self.tables for field in rows.matched}
 
     def column(self, field: str) -> str:
         return self.owners[field].matched[field]
@@ -72,14 +72,16 @@ class FollowUp:
         paired = status if self.owners[own] is self.owners[field] else None
         months = self._at_event(own, paired, event, endpoint)
         given = months.notna().groupby(event).mean()
-        if field != own and given.get(0, 1) > 0.5 and given.get(1, 1) > 0.5:
+        # A time that the censored patients have too is the whole of their follow-up.
+        whole = given.get(1, 1) > 0.5 or names_survival(self.column(own))
+        if field != own and given.get(0, 1) > 0.5 and whole:
             return months, event
-        if field != own:
+        if field != own and not names_survival(self.column(own)):
             event = self._reconciled(field, own, months, event)
         end = self._end(endpoint)
         if endpoint not in DEATH_ENDPOINTS:
-            months = self._within_follow_up(own, months.where(event == 1), end)
-        return months.where(event == 1, end), event
+            months = months.mask(self._late(own, months.where(event == 1), end))
+        return months.where(event == 1, end.fillna(months)), event
 
     def note(self, field: str, patients: pd.Series, reason: str) -> str:
         """Lists the patients' rows among the remarks, and names the first few lines."""
@@ -105,7 +107,7 @@ class FollowUp:
 
     def _visits(self, endpoint: str) -> str | None:
         """The field that dates each row, if a patient's rows are visits with their own status."""
-        for field in _CONTACT:
+        for field in (*_CONTACT, "os_time"):
             rows = self.owners.get(field)
             if rows and rows is self.owners.get(f"{endpoint}_event") and not rows.keys.is_unique:
                 cells = rows.reader.table.cells[self.column(field)]
@@ -137,7 +139,10 @@ class FollowUp:
                 f"'{column}' has '{cells[unclear].iloc[0]}' or the like in {_lines(unclear)}. "
                 "Did these patients have no event, or are they left out of this endpoint?"
             )
-            if reader.questions.ask(f"{column} unclear", text, [LEAVE_OUT, "no event"]) == LEAVE_OUT:
+            if (
+                reader.questions.ask(f"{column} unclear", text, [LEAVE_OUT, "no event"])
+                == LEAVE_OUT
+            ):
                 reader.note(column, unclear, "Not known whether or when the event happened")
                 status = status.mask(unclear)
         return status
@@ -164,7 +169,10 @@ class FollowUp:
                 "Which is the time of the event?"
             )
             options = ["first", "last"]
-            if endpoint in DEATH_ENDPOINTS or rows.reader.questions.ask("visits", text, options) == "last":
+            if (
+                endpoint in DEATH_ENDPOINTS
+                or rows.reader.questions.ask("visits", text, options) == "last"
+            ):
                 return last
         return first.where(event == 1, last)
 
@@ -182,15 +190,15 @@ class FollowUp:
             return months.notna().astype(float).where(event.notna())
         return event.mask(wrong) if answer == LEAVE_OUT else event
 
-    def _within_follow_up(self, field: str, months: pd.Series, end: pd.Series) -> pd.Series:
+    def _late(self, field: str, months: pd.Series, end: pd.Series) -> pd.Series:
+        """The events after the end of follow-up, unless the user keeps them."""
         late = months > end + 1e-6
         if late.any():
             lines = self.note(field, late, "After the death or the last contact")
             text = f"'{self.column(field)}' is after the death or the last contact in {lines}."
             questions = self.owners[field].reader.questions
-            if questions.ask("late events", text, [LEAVE_OUT, KEEP]) == LEAVE_OUT:
-                return months.mask(late)
-        return months
+            late &= questions.ask("late events", text, [LEAVE_OUT, KEEP]) == LEAVE_OUT
+        return late
 
     def _row_months(self, field: str) -> pd.Series:
         """By line: months from the start."""

@@ -12,7 +12,7 @@ from erlens.core.cohorts.columns import MAX_CHOICES, ColumnReader, is_many
 from erlens.core.cohorts.fields import Hint, heading_words, hint_in, legend_in, match_columns
 from erlens.core.cohorts.matching import match_fields
 from erlens.core.cohorts.questions import LEAVE_OUT, NONE, Answers
-from erlens.core.cohorts.slide_names import slide_columns
+from erlens.core.cohorts.slide_names import has_slide_ending, slide_columns
 from erlens.core.cohorts.tables import Table
 from erlens.core.cohorts.values import by_value, has_date, has_digit, is_missing, share
 from erlens.core.patient_ids import TCGA_BARCODE, patient_key
@@ -55,7 +55,8 @@ class Rows:
 
 def read_rows(table: Table, corrections: Mapping[str, str], answers: Answers) -> Rows:
     """`corrections` gives a field's column, or "" for none."""
-    reader, left_out = ColumnReader(table, answers), []
+    reader = ColumnReader(table, answers)
+    left_out: list[Remark] = []
 
     def drop(rows: pd.Series, reason: str, shown: str) -> None:
         """Before values are read, as such rows would make their columns look differently coded."""
@@ -74,7 +75,7 @@ def read_rows(table: Table, corrections: Mapping[str, str], answers: Answers) ->
     drop(reader.table.cells[first].str.fullmatch(_SUMMARY_ROW, case=False), "A summary row", first)
     column = corrections["patient"] if "patient" in corrections else _patient_column(reader)
     if column:
-        _fill_down(reader, column)
+        _complete_names(reader, column)
         drop(by_value(reader.table.cells[column], is_missing), "No patient identifier", column)
         others = reader.table.cells.drop(columns=column)
         drop((others == "").all(axis=1), "No data in the row", column)
@@ -104,25 +105,30 @@ def _spelt_apart(reader: ColumnReader, names: pd.Series, keys: pd.Series) -> set
     return set(keys[alike.index]) if answer == "different" else set()
 
 
-def _fill_down(reader: ColumnReader, column: str) -> None:
-    """A sheet of visits or slides often names the patient only once, in a merged cell."""
+def _complete_names(reader: ColumnReader, column: str) -> None:
     cells = reader.table.cells
-    unnamed = cells[column] == ""
+    names = cells[column]
+    # A column of numbers with a gap is saved as 1.0, 2.0 and so on.
+    if names.str.fullmatch(r"(\d+[.,]0)?").all():
+        names = names.str[:-2]
+    # A sheet of visits or slides often names the patient only once, in a merged cell.
+    unnamed = names == ""
     if is_many(unnamed.sum(), len(cells)):
         text = f"{unnamed.sum():,} rows have no '{column}'. Whose are they?"
         if reader.questions.ask("unnamed rows", text, ["patient above", LEAVE_OUT]) != LEAVE_OUT:
-            filled = cells[column].mask(unnamed).ffill().fillna("")
-            reader.table = replace(reader.table, cells=cells.assign(**{column: filled}))
+            names = names.mask(unnamed).ffill().fillna("")
+    reader.table = replace(reader.table, cells=cells.assign(**{column: names}))
 
 
 def _patient_column(reader: ColumnReader) -> str:
-    """Empty if each row is a patient without a name. Rows that may share a patient are asked about."""
+    """Empty if each row is a nameless patient. Rows that may share a patient are asked about."""
     cells = reader.table.cells
-    slides = slide_columns(cells)
+    files = [column for column in cells if share(has_slide_ending, cells[column].head(20)) > 0.5]
+    slides = list(dict.fromkeys(slide_columns(cells) + files))
     counts = {
         column: cells[column].isin(reader.present(column)).sum()
         for column in cells
-        if _rank(reader, column) is not None
+        if _rank(reader, column) is not None and column not in files
     }
     named = sorted(
         (column for column, count in counts.items() if 2 * count >= max(counts.values())),
@@ -131,7 +137,9 @@ def _patient_column(reader: ColumnReader) -> str:
     if named and (_rank(reader, named[0]) or 0) < _VAGUE_RANK:
         return named[0]
     if TCGA_BARCODE.match(cells.iloc[0, 0]):
-        return named[0] if named and TCGA_BARCODE.match(cells[named[0]].iloc[0]) else cells.columns[0]
+        return (
+            named[0] if named and TCGA_BARCODE.match(cells[named[0]].iloc[0]) else cells.columns[0]
+        )
     options = [c for c in cells if c not in named + slides and _could_identify(reader, c)]
     grouping = [column for column in options if _groups_rows(reader, column)]
     if named and not (grouping and cells[named[0]].is_unique):

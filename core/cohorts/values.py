@@ -12,8 +12,9 @@ from dateutil import parser
 
 DAYS_PER_MONTH = 365.25 / 12
 _MISSING = re.compile(
-    r"|[-–—.?/]+|'--|\[.*\]|#?n[./]? ?a\.?|n[./]?[dk]\.?|nan|null|missing|unk(nown)?|#\w+[!?]|<na>"
+    r"|[-–—.?/]+|'--|\[.*\]|#?n[./]? ?a\.?|n[./]?[dk]\.?|nan|null|missing|unk(nown)?|<na>"
     r"|not (available|applicable|reported|evaluated|known|done|performed|recorded|tested)"
+    r"|#[\w/]+[!?]"
 )
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ".,"}
 _DAY_AND_MONTH = re.compile(r"(\d{1,2})[-/. ]+(\d{1,2})[-/. ]+(\d{4}|\d{2})\b")
@@ -21,7 +22,7 @@ _DAY_AND_MONTH = re.compile(r"(\d{1,2})[-/. ]+(\d{1,2})[-/. ]+(\d{4}|\d{2})\b")
 _ASCII = {ord("−"): ord("-")} | {code: code - 0xFEE0 for code in range(0xFF01, 0xFF21)}
 _MONTH = r"(?:jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
 _DATE = re.compile(
-    r"(?<![\d.])(?:\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.]) ?\d\d?\2 ?(?:\d{4}|\d\d)"
+    r"(?<![\w.-])(?:\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.]) ?\d\d?\2 ?(?:\d{4}|\d\d)"
     rf"|\d\d?(?:st|nd|rd|th)?[-/. ]*{_MONTH}[-/, ]*\d{{2,4}}|{_MONTH} \d\d?\w*,? \d{{4}})(?!\d)",
     re.IGNORECASE,
 )

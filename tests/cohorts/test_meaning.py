@@ -87,6 +87,7 @@ def test_ish_decides_only_when_it_has_an_answer():
         ("os_months,os_status", "48,verstorben|16,lebt", "os_status", "verstorben"),
         ("months,event", "48,1|16,0", "outcome", "os"),
         ("os_days,os_status", '"1,461",1|487,0', "decimal", "point"),
+        ("os_days,os_status", "1.461,1|487,0", "decimal", "comma"),
         (
             "vital_status,days_to_death,days_to_last_follow_up",
             "Dead,1461,30|Alive,'--,487",
@@ -126,7 +127,7 @@ def test_follow_up_is_read_or_asked_about(header, rows, question, answer):
         with pytest.raises(UserError, match="Say which") as refusal:
             imported(table)
         assert f"--answer '{question}=" in refusal.value.with_option
-    patients = imported(table, answers={question: [answer]}).patients
+    patients = imported(table, answers={question: [answer]} if question else {}).patients
     assert patients["os_months"].tolist() == pytest.approx([48, 16])
     assert patients["os_event"].tolist() == [1, 0]
 
@@ -136,10 +137,12 @@ def test_relapse_ends_at_its_own_date():
         "id,Date of diagnosis,Date of relapse,Date of death,Last contact\n"
         "a,2016-01-02,2017-05-03,2020-01-02,2019-06-01\nb,2016-01-02,,2020-01-02,\nc,2016-01-02,2015-01-01,,2020-01-02\n"
     )
-    cohort = imported(table)
+    assert asked(table) == ["impossible dates"]
+    cohort = imported(table, answers={"impossible dates": ["leave out"]})
     assert cohort.patients["rfs_months"].fillna(-1).tolist() == pytest.approx([16, 48, -1])
     assert [remark.reason for remark in cohort.about.unused_values] == [
-        "Before the date of diagnosis"
+        "Before 'Date of diagnosis'",
+        "No time for relapse-free survival",
     ]
     assert not any("date" in name.lower() for name in cohort.patients)
 
@@ -185,6 +188,10 @@ def test_files_join_in_either_order():
         ]
         assert [remark.value for remark in cohort.about.left_out] == ["zz"]
         assert [remark.value for remark in cohort.about.unused_values] == ["58.0"]
+
+
+def test_numbers_saved_with_a_point_are_the_same_patients():
+    assert imported(OUTCOMES, "id,er\n7.0,pos\n").patients["er"][0] == POS
 
 
 def test_files_of_other_patients_are_stacked():
