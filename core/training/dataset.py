@@ -11,20 +11,19 @@ import pandas as pd
 from erlens.core.access import may_read
 from erlens.core.cohorts.classes import EPI, INTERMEDIATE, MES
 from erlens.core.cohorts.cohort import Cohort, RemoteFile
-from erlens.core.cohorts.joining import Choices, join, read_parts
 from erlens.core.cohorts.library import open_cohort
-from erlens.core.cohorts.patients import OUTCOME_COLUMNS, PatientTable
+from erlens.core.cohorts.patients import OUTCOME_COLUMNS
 from erlens.core.cohorts.selection import is_numeric, levels
 from erlens.core.cohorts.slide_matching import Match, Why, require_one_patient
-from erlens.core.cohorts.slide_names import listing_columns, slide_columns
-from erlens.core.cohorts.slide_rows import require_patient_column, table_rows
-from erlens.core.cohorts.tables import read_bytes, read_files
-from erlens.core.cohorts.values import is_missing, plain
+from erlens.core.cohorts.slide_names import listing_columns
+from erlens.core.cohorts.slide_rows import table_rows
+from erlens.core.cohorts.values import plain
 from erlens.core.cohorts.vocabulary import POSITIVE
 from erlens.core.patient_ids import patient_keys, patient_marks, source_site, spelling
 from erlens.core.slides.formats import find_slides
 from erlens.core.store.feature_files import FEATURE_SUFFIXES
 from erlens.core.training.input_matching import content_mark, match_inputs
+from erlens.core.training.label_tables import ROWS_DIFFER, labels_cohort, read_labels
 from erlens.core.workspace import Workspace
 from erlens.models.card import ModelCard, Task
 from erlens.models.errors import UserError
@@ -82,6 +81,11 @@ class Dataset:
             own.extend(filter(None, [content_mark(item.source)]))
         return marks
 
+    def differing(self, column: str) -> list[str]:
+        """The patients who have no value here because their rows of the labels differ."""
+        remarks = self.cohort.about.unused_values
+        return [r.value for r in remarks if (r.column, r.reason) == (column, ROWS_DIFFER)]
+
     def known_to(self, card: ModelCard) -> set[str]:
         """The patients that a model learnt from, by their identifier or by one of their files."""
         marks = self.marks(item.name for item in self.inputs) if card.trained_on else {}
@@ -101,8 +105,9 @@ class Dataset:
             names = [kind if isinstance(kind, str) else f"{kind:g}" for kind in kinds]
             return Target(column, task, (names[0], names[1]), label, label)
         if len(kinds) < 2 or not is_numeric(values):
+            some = f" (such as {', '.join(map(str, kinds[:4]))})" * bool(kinds)
             raise UserError(
-                f"'{column}' has {len(kinds)} different values. A target is a number, "
+                f"'{column}' has {len(kinds)} different values{some}. A target is a number, "
                 "or has two classes."
             )
         if task != "mes_epi":
@@ -134,7 +139,7 @@ def load_dataset(
         parts = read_labels(Path(labels), answers or {})
         known, renamed = labels_cohort(Path(labels), parts)
         # Every row, so that one which is left out cannot hide a slide's second patient.
-        rows = table_rows(parts[0])
+        rows = pd.concat(map(table_rows, parts), ignore_index=True)
     else:
         known, renamed = open_cohort(workspace, cohort or ""), {}
         rows = known.patients
@@ -173,8 +178,8 @@ def load_dataset(
             f"No file matches a patient (such as {patients['patient'].iloc[0]}). "
             f"{matches[0].slide.name}: {matches[0].reason}. Rename the files, or {remedy}."
         )
-    cells = rows.set_axis(rows["patient"].map(spelling).map(keys).rename(None))
-    return Dataset(known, patients, cells[~cells.index.duplicated()], matched, matches, renamed)
+    cells = rows.groupby(rows["patient"].map(spelling).map(keys).rename(None), sort=False).first()
+    return Dataset(known, patients, cells, matched, matches, renamed)
 
 
 def is_feature_file(name: str) -> bool:
@@ -188,33 +193,6 @@ def find_inputs(folder: Path) -> list[Path]:
     if slides and features:
         raise UserError(f"{folder} holds both slides and feature files. Keep them in two folders.")
     return slides or features
-
-
-def read_labels(path: Path, answers: Mapping[str, Sequence[str]]) -> list[PatientTable]:
-    """With the questions that reading it raises."""
-    tables = read_files([(path.name, read_bytes(path), "")])
-    parts = read_parts(tables, Choices(answers=answers))
-    require_patient_column(parts[0])
-    return parts
-
-
-def labels_cohort(path: Path, parts: Sequence[PatientTable]) -> tuple[Cohort, dict[str, str]]:
-    """Also the table's own headings, to the fields that they became."""
-    part, cohort = parts[0], join(path.stem, parts)
-    cells = part.reader.table.cells
-    keys = table_rows(part)["patient"].map(spelling)
-    # A patient has one label. Where their rows differ in a column, it is unknown.
-    own = cells.columns.intersection(cohort.patients.columns).difference(
-        [*part.matched.values(), *slide_columns(cells)]
-    )
-    differing = cells[own].map(plain).mask(lambda c: c.map(is_missing)).groupby(keys).nunique() > 1
-    cohort.patients[own] = cohort.patients[own].mask(
-        differing.loc[cohort.patients["patient"].map(spelling)].to_numpy(bool)
-    )
-    renamed = {
-        plain(column): field for field, column in part.matched.items() if field in cohort.patients
-    }
-    return cohort, renamed
 
 
 def _task_of(column: str) -> Task | None:
