@@ -138,11 +138,9 @@ def _in_python_terms(message: str, signature: inspect.Signature) -> str:
         parameter = signature.parameters.get(option[1].replace("-", "_"))
         if parameter is None:
             return option[0]
-        return f"{parameter.name}={'True' if parameter.annotation is bool else '...'}"
+        value = option[2] or ("True" if parameter.annotation is bool else "...")
+        return f"{parameter.name}={value}"
 
-    def answers(options: re.Match[str]) -> str:
-        asked = re.findall(r"--answer '(.+?)=\.\.\.'", options[0])
-        return f"answers={{{', '.join(f'{about!r}: ...' for about in asked)}}}"
-
-    message = re.sub(r"--answer '.+=\.\.\.'", answers, message)
-    return re.sub(r"(?<![^\s(])--([a-z][a-z-]*)", keyword, message).replace("....", "...")
+    message = re.sub(r"--answer '(.+)=\.\.\.'", lambda m: f"answers={{{m[1]!r}: ...}}", message)
+    options = r"(?<![^\s(])--([a-z][a-z-]*)(?: ('\w+'))?"
+    return re.sub(options, keyword, message).replace("....", "...")

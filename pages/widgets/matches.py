@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-import pandas as pd
 import streamlit as st
 
-from erlens.core.cohorts.slide_matching import Match, match_rows
+from erlens.core.cohorts.slide_matching import Match, match_table
 from erlens.pages.widgets.downloads import csv_button
 
 
@@ -18,12 +17,13 @@ def matches_title(matches: Sequence[Match]) -> str:
 
 
 def show_matches(matches: Sequence[Match], name: str) -> None:
-    table = pd.DataFrame(match_rows(matches))
+    table = match_table(matches)
     titles = {"slide": "Slide", "patient": "Patient", "why": "Why"}
     shown = table.replace({"patient": {"": "(none)"}})
     with st.container(gap=None):
-        height = "auto" if len(table) < 8 else 280
-        st.dataframe(shown, height=height, hide_index=True, column_config=titles)
+        st.dataframe(
+            shown, height="auto" if len(table) < 8 else 280, hide_index=True, column_config=titles
+        )
         csv_button("Matches as CSV", table, name)
 
 

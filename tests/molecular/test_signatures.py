@@ -122,6 +122,10 @@ FORMS = {
     "lower case": csv(MATRIX.rename(str.lower), sep="\t"),
     "old alias": csv(MATRIX.rename({"ADGRG1": "GPR56"})),
     "Entrez": csv(MATRIX.set_axis(ABOUT["entrez"])),
+    "Entrez with thousands": csv(MATRIX.set_axis([f"{int(n):,}" for n in ABOUT["entrez"]])),
+    "genes across, over a row of dashes": csv(MATRIX.T).replace(
+        b"\n", b"\n" + b",-" * 77 + b"\n", 1
+    ),
     "Entrez across": csv(MATRIX.set_axis(ABOUT["entrez"]).T),
     "Ensembl": csv(MATRIX.set_axis(ABOUT["ensembl"].str.split().str[0] + ".12")),
     "Firehose": csv(MATRIX.set_axis(MATRIX.index + "|" + ABOUT["entrez"])),
@@ -171,7 +175,7 @@ def test_a_folder_of_star_counts(tmp_path):
     with pytest.raises(UserError, match="sample sheet"):
         read_matrix(tmp_path)
     (tmp_path / "gdc_sample_sheet.tsv").write_text(sheet)
-    expression, logged = prepare(read_matrix(tmp_path)), np.log2(MATRIX + 1)
+    expression, logged = prepare(read_matrix(tmp_path).table), np.log2(MATRIX + 1)
     assert expression.left_out == {"TCGA-ZZ-0002-11A": "Not a primary tumour"}
     assert list(expression.log2) == ["TCGA-ZZ-0001", "TCGA-ZZ-0003"]
     assert expression.log2.to_numpy() == pytest.approx(
@@ -180,7 +184,7 @@ def test_a_folder_of_star_counts(tmp_path):
 
 
 def test_the_scale_is_judged_from_the_values(counts):
-    raw = read_matrix(counts)
+    raw = read_matrix(counts).table
     upper = raw[raw > 0].quantile(0.75)
     forms = {
         "counts": [raw, raw * 1.013],

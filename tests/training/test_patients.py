@@ -10,6 +10,7 @@ import pytest
 import erlens as api
 from erlens.core.training import metrics
 from tests.training.support import feature_files
+from tests.training.test_validation import LINEAR
 
 
 @pytest.fixture(autouse=True)
@@ -30,7 +31,7 @@ def train(erlens, tmp_path):
 
 def alike_slides(folder, name="S{patient:02}-{slide}"):
     """Three alike slides for each of 24 patients, whose label is noise."""
-    rng, rows = np.random.default_rng(0), []
+    rng, rows = np.random.default_rng(1), []
     folder.mkdir()
     for patient, label in enumerate(rng.permutation(["IDC", "ILC"] * 12)):
         look = rng.normal(size=32)
@@ -96,6 +97,32 @@ def test_a_slide_under_two_patients_is_refused_by_name(tmp_path, as_cohort):
         api.train("m", inputs=tmp_path / "in", target="label", **labels)
 
 
+def test_a_workbook_may_list_its_slides_on_another_sheet(tmp_path):
+    table = alike_slides(tmp_path / "in")
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        labels = table[["patient", "label"]].drop_duplicates().assign(age=60)
+        labels.to_excel(book, sheet_name="Patients", index=False)
+        table[["patient", "slide"]].to_excel(book, sheet_name="Slides", index=False)
+    options = {"inputs": tmp_path / "in", "labels": tmp_path / "t.xlsx", "target": "label"}
+    assert api.train("m", check=True, **options)[0] == "72 files of 24 patients."
+
+
+def test_a_table_of_slides_alone_is_asked_about(train, tmp_path):
+    table = pd.read_csv(feature_files(tmp_path / "in")).set_axis(["slide", "label"], axis=1)
+    table["slide"] += ".svs"
+    assert "--answer 'patient=" in train(table, fails=True)
+    plan = train(table, "--answer", "patient=slide", "--check")["check"]
+    assert plan[0] == "40 files of 40 patients."
+
+
+def test_a_patient_whose_rows_differ_in_the_label_is_named(train, tmp_path):
+    table = alike_slides(tmp_path / "in")
+    table.loc[[3, 4], "label"] = ["IDC", "ILC"]
+    plan = train(table, "--check")["check"]
+    assert plan[0] == "69 files of 23 patients."
+    assert "Patients left out because their rows differ in 'label': 1, such as C1." in plan
+
+
 def test_a_copy_under_another_patient_is_refused(train, tmp_path):
     table = alike_slides(tmp_path / "in")
     shutil.copy(tmp_path / "in" / "S00-0.h5", tmp_path / "in" / "S01-0.h5")
@@ -109,7 +136,7 @@ def test_patients_55_and_055_are_trained_on_and_scored_apart(tmp_path):
         table.loc[at, "patient"] = name
     table.to_csv(path, index=False)
     api.import_cohort("c", path, answers={"identifiers": "different"})
-    run = api.train("m", inputs=tmp_path / "in", cohort="c", target="emt")
+    run = api.train("m", inputs=tmp_path / "in", cohort="c", **LINEAR)
     held_out = api.cohort("c").table.set_index("patient")["m (held out)"]
     assert run.n_patients == 40
     assert held_out[["55", "055"]].tolist() == pytest.approx(
@@ -119,7 +146,7 @@ def test_patients_55_and_055_are_trained_on_and_scored_apart(tmp_path):
 
 def test_a_training_patient_cannot_test_under_another_name(tmp_path):
     table = pd.read_csv(path := feature_files(tmp_path / "in"))
-    api.train("m", inputs=tmp_path / "in", labels=path, target="emt")
+    api.train("m", inputs=tmp_path / "in", labels=path, **LINEAR)
     table.assign(slide=table["patient"], patient=range(40)).to_csv(path, index=False)
     with pytest.raises(api.UserError, match="trained on 40 of these patients"):
         api.validate("m", inputs=tmp_path / "in", labels=path, target="emt")
