@@ -141,6 +141,10 @@ def _in_python_terms(message: str, signature: inspect.Signature) -> str:
         value = option[2] or ("True" if parameter.annotation is bool else "...")
         return f"{parameter.name}={value}"
 
-    message = re.sub(r"--answer '(.+)=\.\.\.'", lambda m: f"answers={{{m[1]!r}: ...}}", message)
+    def answers(options: re.Match[str]) -> str:
+        asked = re.findall(r"--answer '(.+?)=\.\.\.'", options[0])
+        return f"answers={{{', '.join(f'{about!r}: ...' for about in asked)}}}"
+
+    message = re.sub(r"--answer '.+=\.\.\.'", answers, message)
     options = r"(?<![^\s(])--([a-z][a-z-]*)(?: ('\w+'))?"
     return re.sub(options, keyword, message).replace("....", "...")
