@@ -55,9 +55,8 @@ def read_cells(
             values = np.fromiter(map(float, plain), np.float32, len(cells))
         except ValueError:
             values = np.array([_number(cell, decimal) for cell in cells], np.float32)
-            odd = [
-                at for at in np.flatnonzero(np.isnan(values)) if not is_missing(cells[at].strip())
-            ]
+            gaps = np.flatnonzero(np.isnan(values)).tolist()
+            odd = [at for at in gaps if not is_missing(cells[at].strip())]
             # Words throughout are one more heading, such as each sample's group.
             if len(odd) > 1 and np.isnan(values).all():
                 continue
