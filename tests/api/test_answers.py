@@ -135,7 +135,12 @@ def test_signatures(files, command):
     ours = erlens.import_cohort("ours", "audit.csv")
     steps = []
     scores = erlens.signatures(
-        "~/counts.csv", only="emt", cohort=ours, out="~/a.csv", progress=lambda *s: steps.append(s)
+        "~/counts.csv",
+        only="emt",
+        cohort=ours,
+        out="~/a.csv",
+        answers={"scores": "replace"},
+        progress=lambda *s: steps.append(s),
     )
     options = ("--only", "emt", "--cohort", "ours", "--out", "b.csv")
     assert as_json(scores) == command("signatures", "counts.csv", *options)
