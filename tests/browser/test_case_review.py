@@ -189,7 +189,8 @@ def test_presenting_shows_no_name_on_any_page(page, url, folder, workspace):
     rows = "".join(
         f"secret{n},Secret{n % 9},secret{n},{40 + n},{n},{n % 2}\n" for n in range(1, 30)
     )
-    save_cohort(workspace, imported(f"patient,Surname,Kin,age,os_months,os_status\n{rows}"))
+    table = f"patient,Surname,Kin,age,os_months,os_status\n{rows}"
+    save_cohort(workspace, imported(table, keep=["Surname"]))
 
     def shows_a_secret():
         settle(page)
