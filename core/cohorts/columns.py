@@ -18,6 +18,7 @@ from erlens.core.cohorts.values import (
     DAYS_PER_MONTH,
     DateOrder,
     by_value,
+    category_key,
     could_group_thousands,
     date_orders,
     decimal_marks,
@@ -180,8 +181,8 @@ class ColumnReader:
                 return self.checked(column, numbers, "a number")
         spelling: dict[str, str] = {}
         for value in cells[cells.isin(present)].value_counts().index:
-            spelling.setdefault(value.casefold(), value)
-        return cells.map({value: spelling[value.casefold()] for value in present}).astype(object)
+            spelling.setdefault(category_key(value), value)
+        return cells.map({value: spelling[category_key(value)] for value in present}).astype(object)
 
     def numbers(self, column: str) -> pd.Series:
         parse = self._number_parser(column)

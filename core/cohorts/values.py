@@ -37,6 +37,11 @@ def plain(text: str) -> str:
     return " ".join("".join(c for c in letters if not unicodedata.combining(c)).casefold().split())
 
 
+def category_key(text: str) -> str:
+    """What two spellings of one category share. Accents count, as they may tell words apart."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".")
+
+
 def is_missing(text: str) -> bool:
     return bool(_MISSING.fullmatch(text.casefold()))
 

@@ -11,7 +11,7 @@ from erlens.core.cohorts.patients import PatientTable
 from erlens.core.cohorts.slide_names import slide_columns
 from erlens.core.cohorts.slide_rows import require_patient_column, table_rows
 from erlens.core.cohorts.tables import read_bytes, read_files
-from erlens.core.cohorts.values import is_missing, plain
+from erlens.core.cohorts.values import category_key, is_missing, plain
 from erlens.core.patient_ids import spelling
 
 ROWS_DIFFER = "The patient's rows differ"
@@ -36,7 +36,7 @@ def labels_cohort(path: Path, parts: Sequence[PatientTable]) -> tuple[Cohort, di
         own = cells.columns.intersection(cohort.patients.columns).difference(
             [*part.matched.values(), *slide_columns(cells)]
         )
-        given = cells[own].map(plain).mask(lambda c: c.map(is_missing))
+        given = cells[own].map(category_key).mask(lambda c: c.map(is_missing))
         counts = given.groupby(keys).nunique().reindex(cohort.patients["patient"].map(spelling))
         cohort.patients[own] = cohort.patients[own].mask((counts > 1).to_numpy(bool))
         lines = dict(zip(keys[::-1], keys.index[::-1], strict=True))

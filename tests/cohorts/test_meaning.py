@@ -52,6 +52,7 @@ def test_unusable_stages_are_counted():
         ("Age", ["61 years", "47,5", "999", "unknown"], [61, 47.5, None, None]),
         ("age_at_diagnosis", ["21915", "14610"], [60, 40]),
         ("Grade", ["High", "high", "High", "NA"], ["High", "High", "High", None]),
+        ("Type", ["IDC", "IDC", "IDC.", "ＩＤＣ"], ["IDC"] * 4),
         ("Code", ["007", "012"], ["007", "012"]),
         ("Size", ["1.234,5", "2,5"], [1234.5, 2.5]),
         ("Size", ["1,234.5", "2,000"], [1234.5, 2000]),
