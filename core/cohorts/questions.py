@@ -68,8 +68,8 @@ def require_answers(questions: Iterable[Question]) -> None:
             f"{q.file}: {q.text} Say which ({(',' if q.several else '|').join(q.options)})."
             for q in still_open
         ]
-        options = dict.fromkeys(f"--answer '{q.about}=...'" for q in still_open)
-        raise UserError(" ".join(texts), " ".join(options))
+        names = dict.fromkeys(question.about for question in still_open)
+        raise UserError(" ".join(texts), " ".join(f"--answer '{name}=...'" for name in names))
 
 
 def _options_in(given: Sequence[str], options: Sequence[str]) -> tuple[str, ...] | None:

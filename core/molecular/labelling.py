@@ -21,7 +21,7 @@ from erlens.core.molecular.batches import BATCHES, Placing, place_scores
 from erlens.core.molecular.expression import Expression, Scale, prepare
 from erlens.core.molecular.gene_sets import Signature, eeres, emt, read_signatures
 from erlens.core.molecular.matrix_files import read_matrix
-from erlens.core.molecular.scores import EMT_ALONE, Scores, score_signatures
+from erlens.core.molecular.scores import EnrichmentError, Scores, score_signatures
 from erlens.core.patient_ids import Spellings, patient_keys, spelling
 from erlens.core.progress import Progress, part_of
 from erlens.core.workspace import Workspace
@@ -40,7 +40,7 @@ def signatures_job(
         return score_file(workspace, progress=progress, questions=questions, **request)[0]
     except UserError as error:
         asked = [asdict(question) for question in unanswered(questions)]
-        if not asked and error.option != EMT_ALONE:
+        if not asked and not isinstance(error, EnrichmentError):
             raise
         return {"request": request | {"answers": answers}, "questions": asked, "why": str(error)}
 

@@ -12,10 +12,12 @@ from erlens.models.errors import UserError
 
 # GSVA ranks a set against all other genes, and each gene against the other samples.
 MIN_GENES, MIN_SAMPLES = 10_000, 10
-# The option that lifts both limits.
-EMT_ALONE = "--only 'emt'"
 MIN_SHARE_FOUND = 0.7
 _NAMED_MISSING = 15
+
+
+class EnrichmentError(UserError):
+    """The table is too small for GSVA, though EMT can still be scored."""
 
 
 @dataclass(frozen=True)
@@ -34,16 +36,16 @@ def varying(log2: pd.DataFrame) -> pd.DataFrame:
     """The whole transcriptome, as enrichment methods need it."""
     genes = log2[log2.max(axis=1) > log2.min(axis=1)]
     if log2.shape[1] < MIN_SAMPLES:
-        raise UserError(
+        raise EnrichmentError(
             f"Enrichment compares each sample with the rest, and needs {MIN_SAMPLES}; there are "
             f"{log2.shape[1]}. Add samples, or score EMT alone.",
-            EMT_ALONE,
+            "--only 'emt'",
         )
     if len(genes) < MIN_GENES:
-        raise UserError(
+        raise EnrichmentError(
             f"With {len(genes):,} genes this is a panel, on which enrichment scores are wrong. "
             f"Give the whole transcriptome (over {MIN_GENES:,} genes), or score EMT alone.",
-            EMT_ALONE,
+            "--only 'emt'",
         )
     return genes
 

@@ -86,3 +86,25 @@ def test_training_asks_who_the_patients_are(page, url, tmp_path):
     expect(page.get_by_text("72 of 72 slides matched, to 24 patients")).to_be_visible()
     start.click()
     expect(page.get_by_role("heading", name="m: failed")).to_be_visible()
+
+
+def test_misread_label_tables_give_their_patients_or_a_refusal(page, url, data):
+    for kind, table, target, words in (
+        ("patient_column", "record_id.csv", "label", "72 of 72 slides matched, to 24 patients"),
+        ("slide_twice", "labels.csv", "group", "W0.h5 for pt0 and pt1"),
+    ):
+        folder = data.parent / "inputs" / "training" / kind
+        page.goto(f"{url}/train")
+        open_tab(page, "Your own slides")
+        for label, text in {
+            "Folder of slides": folder / "features",
+            "Name of the model": "m",
+        }.items():
+            page.get_by_role("textbox", name=label).fill(str(text))
+            page.keyboard.press("Enter")
+            settle(page)
+        page.get_by_role("radio", name="A table").click()
+        page.locator("input[type=file]").set_input_files(folder / table)
+        choose(page, "Learn", target)
+        page.keyboard.press("Escape")
+        expect(page.get_by_text(words)).to_be_visible()
