@@ -2,9 +2,10 @@
 
 import json
 
+import pytest
 from playwright.sync_api import expect
 
-from erlens.core.store.slides import add_slide, changing_record, load_record
+from erlens.core.store.slides import add_slide, load_record
 from tests.browser.harness import settle
 from tests.browser.test_case_review import open_slide
 from tests.cases.support import analysed
@@ -46,19 +47,20 @@ def test_two_scales_in_one_header_are_offered(workspace, tmp_path, url, page):
     assert load_record(workspace, record.id).mpp == 0.25
 
 
-def test_misread_slides_and_regions_give_their_areas(workspace, data, url, page):
+def test_misread_slides_give_their_areas(workspace, data, url, page):
     folder = data.parent / "inputs" / "slides"
     for name, area_mm2 in (("three_planes", 0.4), ("two_scenes", 0.7)):
         open_slide(page, url, add_slide(workspace, folder / f"{name}.ome.tif"))
         expect(page.get_by_text(f"{area_mm2} mm²", exact=True)).to_be_visible()
-    record = add_slide(workspace, folder / "section.ome.tif")
-    for name in ("derived_class", "region_parent", "own_class"):
-        with changing_record(workspace, record.id) as stored:
-            stored.regions = []
-        open_slide(page, url, record)
-        expect(page.get_by_text("0.26 mm²")).to_have_count(0)
-        page.get_by_role("button", name="Adjust").click()
-        page.get_by_text("Regions from QuPath").click()
-        page.locator("input[type=file]").set_input_files(folder / f"{name}.geojson")
-        page.get_by_role("button", name="Add the regions").click()
-        expect(page.get_by_text("0.26 mm²").first).to_be_visible()
+
+
+@pytest.mark.parametrize("name", ["derived_class", "region_parent", "own_class"])
+def test_misread_regions_give_their_area(workspace, data, url, page, name):
+    folder = data.parent / "inputs" / "slides"
+    open_slide(page, url, add_slide(workspace, folder / "section.ome.tif"))
+    expect(page.get_by_text("0.26 mm²")).to_have_count(0)
+    page.get_by_role("button", name="Adjust").click()
+    page.get_by_text("Regions from QuPath").click()
+    page.locator("input[type=file]").set_input_files(folder / f"{name}.geojson")
+    page.get_by_role("button", name="Add the regions").click()
+    expect(page.get_by_text("0.26 mm²").first).to_be_visible()
