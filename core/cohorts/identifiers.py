@@ -40,7 +40,9 @@ def private_columns(patients: pd.DataFrame, dates: Sequence[str]) -> list[str]:
         sample = [str(value) for value in values.unique()[:200]]
         own = values.nunique() > max(len(values) / 2, 5)
         if column == "patient":
-            return share(lambda v: len(v) > 3 and _PERSON.fullmatch(v), sample) > 0.8
+            # A pseudonym may be all letters too, but is neither several words nor spelt as one.
+            spelt = [v for v in sample if len(v) > 3 and (v.istitle() or " " in v or "," in v)]
+            return sum(bool(_PERSON.fullmatch(value)) for value in spelt) > 0.8 * len(sample)
         if any(map(has_date, sample)) or _DATED.search(words) and share(has_digit, sample) > 0.5:
             return True
         return own and share(lambda v: _PERSON.fullmatch(v) or len(v.split()) > 3, sample) > 0.5

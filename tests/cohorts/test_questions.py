@@ -291,3 +291,7 @@ def test_registry_habits(header, row, answers):
     (endpoint,) = cohort.endpoints
     assert set(cohort.patients[f"{endpoint}_months"]) == {48}
     assert cohort.patients[f"{endpoint}_event"].tolist() == [1, 0, 0] * 10
+
+
+def test_pseudonyms_of_letters_are_kept():
+    assert imported("id,age\nXKQW,50\nBMRT,60\n").patients["patient"].tolist() == ["XKQW", "BMRT"]
