@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
@@ -22,6 +21,7 @@ from erlens.core.patient_ids import (
     spelling,
 )
 from erlens.core.slides.formats import TIFF_SUFFIXES, find_slides, fingerprint, stamp
+from erlens.core.slides.open_slides import shared_slide
 from erlens.core.slides.pyramid import READER_VERSION
 from erlens.core.slides.slide import Slide
 from erlens.core.store.thumbnails import thumbnail_path
@@ -29,8 +29,6 @@ from erlens.core.workspace import FORMAT_VERSION, Workspace
 from erlens.models.card import ScoreSource
 from erlens.models.errors import UserError
 from erlens.models.storage import read_document, write_atomically
-
-_opening = threading.Lock()
 
 
 class SlideScore(BaseModel):
@@ -267,14 +265,7 @@ def open_slide(record: SlideRecord) -> Slide:
     version = stamp(path)
     if version != record.stamp and _fingerprint(path, version) != record.id:
         raise UserError(f"{path.name} has been replaced by another file. Open it again.")
-    # The viewer's first requests arrive together, and must share one open slide.
-    with _opening:
-        return _open(path, record.supplied_mpp, version)
-
-
-@lru_cache(maxsize=4)
-def _open(path: Path, mpp: float | None, version: tuple[int, int]) -> Slide:
-    return Slide.open(path, mpp)
+    return shared_slide(path, record.supplied_mpp, version)
 
 
 @lru_cache(maxsize=20_000)
