@@ -20,7 +20,7 @@ def group(
     check_only: CheckOnly = False,
     as_json: AsJson = False,
 ) -> None:
-    """Give a folder's slides to the patients of a table, with their age and stage."""
+    """Give a folder's slides to the patients of a table, with their age, stage and receptors."""
     from erlens.core.cases.grouping import group_job, grouping_from, read_grouping
     from erlens.core.cases.worklist import worklist
     from erlens.core.cohorts.slide_matching import match_lines, match_rows

@@ -6,7 +6,7 @@ from erlens.commands.output import AsJson, emit
 
 
 def doctor(as_json: AsJson = False) -> None:
-    """Check the device, OpenSlide, the disk and the models. Exits with 1 if one fails."""
+    """Check the device, OpenSlide, disk, models and stored files. Exits with 1 if one fails."""
     from erlens.core.doctor import examine
 
     findings = examine()

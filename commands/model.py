@@ -72,7 +72,7 @@ def delete(
     if not yes and not (sys.stdin.isatty() and typer.confirm(f"Delete {name}?", err=True)):
         raise UserError("Nothing was deleted. Add --yes to delete without being asked.")
     deletion.carry_out(workspace)
-    print(f"Deleted {name}.")
+    print(f"Deleted {name}. It is in the bin.")
 
 
 @app.command()

@@ -15,6 +15,7 @@ from erlens.commands import (
     cohort,
     doctor,
     embed,
+    history,
     model,
     molecular,
     risk,
@@ -35,6 +36,9 @@ app.command()(molecular.signatures)
 app.command()(molecular.tcga)
 app.command()(training.train)
 app.command()(training.validate)
+app.command()(history.history)
+app.command()(history.undo)
+app.command("bin")(history.show_bin)
 app.command()(doctor.doctor)
 app.add_typer(case.app, name="case")
 app.add_typer(cohort.app, name="cohort")

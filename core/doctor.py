@@ -21,6 +21,7 @@ class Finding(NamedTuple):
 def examine() -> dict[str, Finding]:
     system = f"{VERSION}, Python {platform.python_version()}, {platform.platform()}"
     checks = {"device": _device, "openslide": _openslide, "disk": _disk, "models": _models}
+    checks["workspace"] = _workspace
     return {"erlens": Finding(True, system)} | {n: _tried(check) for n, check in checks.items()}
 
 
@@ -76,3 +77,29 @@ def _models() -> str:
     named = [f"{task}: {m.card.name} ({m.card.evidence})" for task, m in active.items()]
     absent = ["er_activity: none"] * ("er_activity" not in active)
     return "; ".join([*named, *absent, f"{len(risk_models(workspace))} risk models"])
+
+
+def _workspace() -> str:
+    """Reading a damaged file sets it aside."""
+    from erlens.core import jobs
+    from erlens.core.cases.details import details_files
+    from erlens.core.cohorts.cohort import stored_cohort, stored_names
+    from erlens.core.damage import damaged_folder, files_set_aside
+    from erlens.core.store.slides import all_records
+    from erlens.core.training.runs import all_runs
+    from erlens.core.workspace import Workspace
+
+    workspace = Workspace()
+    jobs.check(workspace)
+    found = {
+        "slides": all_records(workspace),
+        "cases with details": details_files(workspace),
+        "cohorts": [name for name in stored_names(workspace) if stored_cohort(workspace, name)],
+        "runs": all_runs(workspace),
+    }
+    if damaged := files_set_aside(workspace.root):
+        raise UserError(
+            f"{' '.join(file.note for file in damaged)} Take what you need from "
+            f"{damaged_folder(workspace.root)}, then delete that folder."
+        )
+    return ", ".join(f"{kind}: {len(each):,}" for kind, each in found.items())

@@ -9,9 +9,9 @@ import subprocess
 import sys
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -20,7 +20,7 @@ from filelock import FileLock, Timeout
 from erlens.core import access
 from erlens.core.logs import place_of
 from erlens.core.workspace import Workspace
-from erlens.models.errors import UserError
+from erlens.models.errors import DamagedError, UserError
 
 State = Literal["queued", "running", "cancelling", "cancelled", "done", "failed"]
 # Each lane has its own worker, so that neither a folder nor a night's training holds up a slide.
@@ -39,6 +39,7 @@ _SCHEMA = """CREATE TABLE IF NOT EXISTS jobs (
 _MIGRATION = """UPDATE jobs SET task = 'erlens.' || replace(task, 'core.analysis.', 'core.store.')
     WHERE task LIKE 'core.%'"""
 _FORGET = "DELETE FROM jobs WHERE key=? AND state IN ('done','failed','cancelled')"
+_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _RUNNING = [("running",)]
 _FOLDERS = "served folders"
 _workers: dict[Path, subprocess.Popen[bytes]] = {}
@@ -58,6 +59,7 @@ class Job:
     started: float | None
     submitted: float
     result: Any
+    arguments: dict[str, Any] = field(default_factory=dict)
 
     @property
     def active(self) -> bool:
@@ -102,31 +104,27 @@ def submit_many(
     name, now, folders = f"{task.__module__}:{task.__name__}", time.time(), access.served_folders()
     # The worker may belong to another instance on this workspace, with other limits.
     limit = {} if folders is None else {_FOLDERS: os.pathsep.join(map(str, folders))}
-    with _queue(workspace) as queue:
-        queue.executemany(_FORGET, [(key,) for key in calls])
-        queue.executemany(
-            "INSERT INTO jobs (key, lane, task, arguments, submitted) VALUES (?,?,?,?,?) "
-            "ON CONFLICT DO UPDATE SET lane=excluded.lane "
-            "WHERE state='queued' AND excluded.lane='slides'",
-            [(key, lane, name, json.dumps(given | limit), now) for key, given in calls.items()],
-        )
+    insert = (
+        "INSERT INTO jobs (key, lane, task, arguments, submitted) VALUES (?,?,?,?,?) "
+        "ON CONFLICT DO UPDATE SET lane=excluded.lane "
+        "WHERE state='queued' AND excluded.lane='slides'"
+    )
+    rows = [(key, lane, name, json.dumps(given | limit), now) for key, given in calls.items()]
+    _execute(workspace, [*((_FORGET, (key,)) for key in calls), *((insert, row) for row in rows)])
     _start_worker(workspace, lane)
 
 
 def hurry(workspace: Workspace, key: str, prefix: str) -> None:
     """Puts a waiting job first. A running one whose key has `prefix` steps back, to run again."""
-    with _queue(workspace) as queue:
-        for (lane,) in queue.execute(
-            "UPDATE jobs SET submitted = (SELECT min(submitted) - 0.001 FROM jobs AS other WHERE "
-            "lane=jobs.lane AND state IN ('queued','running')) WHERE key=? AND state='queued' "
-            "RETURNING lane",
-            (key,),
-        ).fetchall():
-            queue.execute(
-                "UPDATE jobs SET state='queued', attempts = attempts - 1 "
-                "WHERE lane=? AND state='running' AND instr(key, ?)=1",
-                (lane, prefix),
-            )
+    step_back = (
+        "UPDATE jobs SET state='queued', attempts = attempts - 1 WHERE state='running' AND "
+        "instr(key, ?)=1 AND lane = (SELECT lane FROM jobs WHERE key=? AND state='queued')"
+    )
+    go_first = (
+        "UPDATE jobs SET submitted = (SELECT min(submitted) - 0.001 FROM jobs AS other WHERE "
+        "lane=jobs.lane AND state IN ('queued','running')) WHERE key=? AND state='queued'"
+    )
+    _execute(workspace, [(go_first, (key,)), (step_back, (prefix, key))])
 
 
 def find(workspace: Workspace, key: str) -> Job | None:
@@ -138,26 +136,46 @@ def find_all(workspace: Workspace, prefix: str) -> dict[str, Job]:
 
 
 def cancel(workspace: Workspace, *keys: str) -> None:
-    with _queue(workspace) as queue:
-        queue.executemany(
-            "UPDATE jobs SET cancelled=?, state = CASE state WHEN 'queued' THEN 'cancelled' "
-            "ELSE 'cancelling' END WHERE key=? AND state IN ('queued','running')",
-            [(time.time(), key) for key in keys],
-        )
+    update = (
+        "UPDATE jobs SET cancelled=?, state = CASE state WHEN 'queued' THEN 'cancelled' "
+        "ELSE 'cancelling' END WHERE key=? AND state IN ('queued','running')"
+    )
+    _execute(workspace, [(update, (time.time(), key)) for key in keys])
 
 
 def forget(workspace: Workspace, key: str) -> None:
     _sql(workspace, _FORGET, key)
 
 
+def discard(workspace: Workspace, keys: Iterable[str]) -> None:
+    """In whatever state. One that is running stops at its next report."""
+    _execute(workspace, [("DELETE FROM jobs WHERE key=?", (key,)) for key in keys])
+
+
+def forget_mentions(workspace: Workspace, texts: Iterable[str]) -> None:
+    """Leaves no finished job that holds one of these, not even in the file's unused space."""
+    delete = (
+        "DELETE FROM jobs WHERE state IN ('done','failed','cancelled') AND "
+        "(instr(key || message, ?) OR instr(arguments || result, ?))"
+    )
+    _execute(workspace, [(delete, (text, json.dumps(text)[1:-1])) for text in texts])
+    _sql(workspace, "VACUUM")
+
+
+def check(workspace: Workspace) -> None:
+    """Reads every row, so that damage is found, and starts no worker."""
+    _sql(workspace, "SELECT * FROM jobs")
+
+
 def _select(workspace: Workspace, condition: str, value: str) -> dict[str, Job]:
     """Looking at unfinished work also replaces a worker that has died."""
-    columns = "key, state, fraction, message, started, submitted, result, lane, cancelled, worker"
+    shown = "key, state, fraction, message, started, submitted"
+    columns = f"{shown}, result, ifnull(arguments, '{{}}'), lane, cancelled, worker"
     found, busy = {}, set()
-    for *fields, result, lane, cancelled, worker in _sql(
+    for *fields, result, given, lane, cancelled, worker in _sql(
         workspace, f"SELECT {columns} FROM jobs WHERE {condition}", value
     ):
-        job = found[fields[0]] = Job(*fields, result=json.loads(result))  # type: ignore[misc]
+        job = found[fields[0]] = Job(*fields, *map(json.loads, (result, given)))
         # A long library call never reports, so it never sees its cancel.
         stuck = job.state == "cancelling" and time.time() - cancelled > _CANCEL_SECONDS
         if stuck and _has_worker(workspace, lane):
@@ -278,18 +296,24 @@ def _lane_lock(workspace: Workspace, lane: Lane) -> FileLock:
 
 
 def _sql(workspace: Workspace, statement: str, *values: object) -> list[Any]:
-    with _queue(workspace) as queue:
-        return queue.execute(statement, values).fetchall()
+    return _execute(workspace, [(statement, values)])
 
 
-@contextmanager
-def _queue(workspace: Workspace) -> Iterator[sqlite3.Connection]:
+def _execute(workspace: Workspace, statements: Sequence[tuple[str, Sequence[object]]]) -> list[Any]:
+    """All or none of them. A damaged queue gives way to an empty one."""
+
+    def rows(path: Path) -> list[Any]:
+        try:
+            with closing(sqlite3.connect(path, timeout=30)) as queue, queue:
+                queue.execute(_SCHEMA)
+                return [row for statement in statements for row in queue.execute(*statement)]
+        except sqlite3.DatabaseError as error:
+            # The low byte is the primary code.
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGED:
+                raise DamagedError(f"{path} is damaged. Delete it.") from error
+            raise UserError(
+                f"The queue of work cannot be written: {error}. Check that the disk has room."
+            ) from error
+
     workspace.jobs.mkdir(exist_ok=True)
-    try:
-        with closing(sqlite3.connect(workspace.jobs / "queue.sqlite", timeout=30)) as queue, queue:
-            queue.execute(_SCHEMA)
-            yield queue
-    except sqlite3.OperationalError as error:
-        raise UserError(
-            f"The queue of work cannot be written: {error}. Check that the disk has room."
-        ) from error
+    return workspace.intact(workspace.jobs / "queue.sqlite", rows) or []

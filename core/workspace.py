@@ -2,21 +2,26 @@
 
 import hashlib
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path, PureWindowsPath
+from typing import TypeVar
 
 from filelock import FileLock
 from pathvalidate import sanitize_filename
 from pydantic import BaseModel
 
 from erlens.core.access import home
+from erlens.core.damage import set_aside
+from erlens.core.history import Change, History
 from erlens.models.card import Task
-from erlens.models.errors import UserError
+from erlens.models.errors import DamagedError, UserError
 from erlens.models.storage import PARTIAL_FILES, read_document, write_atomically
 
 FORMAT_VERSION = 1
 _ABANDONED_SECONDS = 86_400
+Content = TypeVar("Content")
 
 
 class Settings(BaseModel):
@@ -47,13 +52,22 @@ class Workspace:
         self.runs = self.root / "runs"
         self.stages = self.root / "stages"
         self.cache = self.root / "cache"
+        # Each file's name starts with its slide's fingerprint and a dash.
+        self.bags = self.cache / "bags"
+        self.thumbnails = self.cache / "thumbnails"
         self.jobs = self.root / "jobs"
+        self.locks = self.jobs / "locks"
+        self.history = History(self.root)
         self._settings = self.root / "workspace.json"
         try:
             # It will hold patient data.
             self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not self._settings.exists():
                 with self.changing_settings():
+                    pass
+            if self.history.is_unsettled:
+                # So that nothing is read of a change that is half made.
+                with self.lock():
                     pass
         except OSError as error:
             raise UserError(
@@ -63,7 +77,34 @@ class Workspace:
         self.settings()
 
     def settings(self) -> Settings:
-        return read_document(self._settings, Settings) if self._settings.exists() else Settings()
+        return self.intact(self._settings, partial(read_document, kind=Settings)) or Settings()
+
+    def intact(
+        self,
+        path: Path,
+        read: Callable[[Path], Content],
+        rebuild: Callable[[Path], bytes] | None = None,
+    ) -> Content | None:
+        """What a stored file holds; None if it is absent. A damaged one is set aside.
+
+        `rebuild` gives its content again from the history's last copy of it.
+        """
+        try:
+            with suppress(DamagedError):
+                return read(path)
+            with self.lock():
+                # Another process may have been changing it, or have mended it.
+                with suppress(DamagedError):
+                    return read(path)
+                rebuilt = None
+                if rebuild and (saved := self.history.last_saved(path)):
+                    with suppress(DamagedError):
+                        read(saved)
+                        rebuilt = rebuild(saved)
+                set_aside(self.root, path, rebuilt)
+                return read(path)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
 
     @contextmanager
     def changing_settings(self) -> Iterator[Settings]:
@@ -78,14 +119,28 @@ class Workspace:
         write_atomically(path, content)
         return path
 
+    def is_upload(self, path: Path) -> bool:
+        return path.parent.parent == self.uploads
+
     def sweep(self) -> None:
         """Deletes what a killed writer left half done. Downloads resume, and are spared."""
-        for partial in self.root.rglob(PARTIAL_FILES):
+        for path in self.root.rglob(PARTIAL_FILES):
             with suppress(OSError):
-                if time.time() - partial.stat().st_mtime > _ABANDONED_SECONDS:
-                    partial.unlink()
+                if time.time() - path.stat().st_mtime > _ABANDONED_SECONDS:
+                    path.unlink()
 
-    def lock(self) -> FileLock:
+    @contextmanager
+    def lock(self) -> Iterator[None]:
         """Held around a read and its write, so that two tabs do not undo each other."""
         # One object for the file, so that a thread may take it again while holding it.
-        return FileLock(self.root / ".lock", is_singleton=True)
+        with FileLock(self.root / ".lock", is_singleton=True) as lock:
+            if lock.lock_counter == 1:
+                # Whoever held it last may have been killed.
+                self.history.roll_back()
+            yield
+
+    @contextmanager
+    def transaction(self, change: Change | None = None) -> Iterator[History]:
+        """Whatever is written through the history meanwhile happens whole, or not at all."""
+        with self.lock(), self.history.transaction(change):
+            yield self.history

@@ -12,3 +12,7 @@ class UserError(Exception):
     @property
     def with_option(self) -> str:
         return f"{str(self).removesuffix('.')} with {self.option}." if self.option else str(self)
+
+
+class DamagedError(UserError):
+    """A stored file is there, but does not hold what was written to it."""

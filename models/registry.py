@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -15,11 +14,10 @@ from safetensors.numpy import load_file, save
 
 from erlens.models.card import ModelCard
 from erlens.models.encoder import FEATURE_FILES, EncoderSpec
-from erlens.models.errors import UserError
-from erlens.models.storage import read_document, write_atomically
+from erlens.models.errors import DamagedError
+from erlens.models.storage import read_document, until_changed, write_atomically
 
 STARTER_FOLDER = Path(__file__).parent / "starter"
-_REMOVAL = ".removing"
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,51 +132,33 @@ def save_model(model: Model, folder: Path) -> None:
     write_atomically(folder / f"{name}.json", model.card.model_dump_json(indent=2) + "\n")
 
 
-def remove_model(model: Model, folder: Path) -> None:
-    """A note names its files first, as nothing else does once the card has gone."""
-    name, published = model.card.name, model.encoder.spec.source
-    encoder_file = "" if published else encoder_path(folder, model.encoder.digest).name
-    write_atomically(folder / f".{name}{_REMOVAL}", encoder_file)
-    (folder / f"{name}.json").unlink(missing_ok=True)
-    finish_removals(folder)
+def model_files(name: str, folder: Path) -> list[Path]:
+    """Without its encoder's, which other models may share."""
+    return [folder / f"{name}.json", folder / f"{name}.safetensors"]
 
 
-def finish_removals(folder: Path) -> None:
-    """Deletes the weights of removed models, except those that a listed model uses."""
-    for note in folder.glob(f".*{_REMOVAL}"):
-        name, encoder_file = note.stem[1:], note.read_text()
-        models = load_models([folder])
-        if name not in models:
-            (folder / f"{name}.safetensors").unlink(missing_ok=True)
-        path = folder / "trunks" / encoder_file
-        if encoder_file and path not in [model.encoder.weights for model in models.values()]:
-            path.unlink(missing_ok=True)
-        note.unlink()
+def card_files(folder: Path) -> list[Path]:
+    return sorted(folder.glob("[!.]*.json"))
 
 
 def load_models(folders: Iterable[Path]) -> dict[str, Model]:
-    models = {}
-    for path in (path for folder in folders for path in sorted(folder.glob("[!.]*.json"))):
-        # Another process may be deleting it.
-        with suppress(FileNotFoundError):
-            models[path.stem] = _load_model(path, path.stat().st_mtime_ns)
-    return models
+    return {path.stem: load_model(path) for folder in folders for path in card_files(folder)}
 
 
 def starter_encoder() -> Encoder:
     return load_models([STARTER_FOLDER])["starter-tumour"].encoder
 
 
-@lru_cache(maxsize=256)
-def _load_model(card_path: Path, modified: int) -> Model:
+@until_changed(256)
+def load_model(card_path: Path) -> Model:
     card = read_document(card_path, ModelCard)
     try:
         with safe_open(card_path.with_suffix(".safetensors"), "numpy") as stored:
             head = Head.of({name: stored.get_tensor(name) for name in stored.keys()})  # noqa: SIM118
             path = card_path.parent / "trunks" / stored.metadata()["trunk"]
         return Model(card, _load_encoder(path, card.encoder.model_dump_json()), head)
-    except (SafetensorError, FileNotFoundError) as error:
-        raise UserError(
+    except (SafetensorError, FileNotFoundError, KeyError) as error:
+        raise DamagedError(
             f"The weights of {card_path} are damaged or missing. Restore them, or delete that file."
         ) from error
 

@@ -3,16 +3,18 @@
 import json
 import os
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import lru_cache, wraps
 from pathlib import Path
 from typing import TypeVar
 
 from pydantic import BaseModel
 
-from erlens.models.errors import UserError
+from erlens.models.errors import DamagedError, UserError
 
 Document = TypeVar("Document", bound=BaseModel)
+Content = TypeVar("Content")
 PARTIAL_FILES = f".{'[0-9a-f]' * 32}.part*"
 
 
@@ -35,6 +37,31 @@ def write_atomically(path: Path, content: bytes | str) -> None:
         partial.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
+def until_changed(most: int) -> Callable[[Callable[[Path], Content]], Callable[[Path], Content]]:
+    """Makes a reader remember its last files. What it returns is shared between callers."""
+
+    def decorate(read: Callable[[Path], Content]) -> Callable[[Path], Content]:
+        remembered = lru_cache(most)(lambda path, version: read(path))
+
+        @wraps(read)
+        def call(path: Path) -> Content:
+            at = path.stat()
+            return remembered(path, (at.st_mtime_ns, at.st_ino, at.st_size))
+
+        return call
+
+    return decorate
+
+
+def newest_first(paths: Iterable[Path]) -> list[Path]:
+    """Without those that another process removes meanwhile."""
+    times = {}
+    for path in paths:
+        with suppress(FileNotFoundError):
+            times[path] = path.stat().st_mtime_ns
+    return sorted(times, key=times.__getitem__, reverse=True)
+
+
 def read_document(path: Path, kind: type[Document]) -> Document:
     return parse_document(path.read_bytes(), kind, str(path))
 
@@ -47,4 +74,6 @@ def parse_document(text: bytes | str, kind: type[Document], source: str) -> Docu
             raise UserError(f"{source} was written by a newer ERLens. Upgrade ERLens to open it.")
         return kind.model_validate(fields)
     except (ValueError, TypeError) as error:
-        raise UserError(f"{source} is damaged. Restore it from a backup, or delete it.") from error
+        raise DamagedError(
+            f"{source} is damaged. Restore it from a backup, or delete it."
+        ) from error

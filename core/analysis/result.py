@@ -1,7 +1,7 @@
 """An analysis as it is kept: maps, their coordinates and their sources in one file."""
 
+import zlib
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -17,8 +17,8 @@ from erlens.core.slides.grid import Grid
 from erlens.core.slides.tissue import Tissue
 from erlens.core.workspace import FORMAT_VERSION
 from erlens.models.card import ModelCard, ScoreSource
-from erlens.models.errors import UserError
-from erlens.models.storage import parse_document, replacing
+from erlens.models.errors import DamagedError
+from erlens.models.storage import parse_document, replacing, until_changed
 
 
 class Provenance(BaseModel):
@@ -71,8 +71,8 @@ def read_analysis(path: Path) -> Analysis:
     try:
         with np.load(path) as stored:
             arrays = dict(stored)
-    except (BadZipFile, ValueError, EOFError) as error:
-        raise UserError(f"{path} is damaged. Delete it, and analyse the slide again.") from error
+    except (BadZipFile, ValueError, EOFError, zlib.error) as error:
+        raise DamagedError(f"{path} is damaged. Delete it, and analyse the slide again.") from error
     about = parse_document(arrays["about"].tobytes(), Provenance, str(path))
     if "mask" in arrays:
         # Before 0.3 the masks were not packed, and results of method 1 have no ink or focus.
@@ -92,12 +92,5 @@ def read_analysis(path: Path) -> Analysis:
     return Analysis(about, tissue, maps or replace(Maps.unread(about.grid, tissue), **fields))
 
 
-def load_analysis(path: Path) -> Analysis:
-    """Shared between callers. A result is replaced when a correction adds fields to it."""
-    at = path.stat()
-    return _cached(path, (at.st_mtime_ns, at.st_ino, at.st_size))
-
-
-@lru_cache(maxsize=4)
-def _cached(path: Path, version: tuple[int, ...]) -> Analysis:
-    return read_analysis(path)
+# A result is replaced when a correction adds fields to it.
+load_analysis = until_changed(4)(read_analysis)

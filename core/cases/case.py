@@ -7,7 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from erlens.core.access import may_read
-from erlens.core.cases.details import Details, details_path, save_details, stored_details
+from erlens.core.cases.details import (
+    DETAIL_TITLES,
+    Details,
+    details_path,
+    save_details,
+    stored_details,
+)
+from erlens.core.history import Change
 from erlens.core.patient_ids import barcode_patient
 from erlens.core.progress import Progress
 from erlens.core.slides.formats import find_slides
@@ -17,7 +24,6 @@ from erlens.core.store.slides import (
     SlideRecord,
     add_slide,
     all_records,
-    forget_slide,
     is_replaced,
     load_record,
 )
@@ -35,6 +41,10 @@ class Case:
     def patient(self) -> str:
         """Empty for a slide that has not been given to a patient."""
         return self.slides[0].patient_name
+
+    @property
+    def title(self) -> str:
+        return self.patient or self.slides[0].name
 
     @property
     def synthetic(self) -> bool:
@@ -77,13 +87,11 @@ def change_details(workspace: Workspace, slide_id: str, **changes: Any) -> None:
     """Only the named fields change, so two tabs can each set their own."""
     with workspace.lock():
         case = case_of(workspace, load_record(workspace, slide_id))
-        save_details(workspace, case.key, Details(**dict(case.details) | changes))
-
-
-def remove_slide(workspace: Workspace, slide_id: str) -> None:
-    """A case's details go with its last slide."""
-    with workspace.lock():
-        gone = load_record(workspace, slide_id)
-        forget_slide(workspace, slide_id)
-        for key in {gone.case_key, gone.own_key} - {r.case_key for r in all_records(workspace)}:
-            details_path(workspace, key).unlink(missing_ok=True)
+        if changed := [name for name, new in changes.items() if getattr(case.details, name) != new]:
+            action = f"Changed {' and '.join(DETAIL_TITLES[name] for name in changed)}"
+            with workspace.transaction(Change(action=action, subject=case.title)) as history:
+                save_details(workspace, case.key, Details(**dict(case.details) | changes))
+                # Details that stood in for the case's have now become them.
+                for key in {slide.own_key for slide in case.slides} - {case.key}:
+                    if stored_details(workspace, key) == case.details:
+                        history.remove(details_path(workspace, key))

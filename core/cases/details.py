@@ -1,22 +1,32 @@
 """What is saved with a case."""
 
 import hashlib
+import json
+import uuid
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
-from erlens.core.cohorts.fields import FIELD_TITLES
 from erlens.core.cohorts.vocabulary import NEGATIVE, POSITIVE
 from erlens.core.survival.risk import Patient
 from erlens.core.workspace import FORMAT_VERSION, Workspace
 from erlens.models.card import ScoreSource
 from erlens.models.errors import UserError
-from erlens.models.storage import read_document, write_atomically
+from erlens.models.storage import read_document
 
 MAX_NOTES = 2000
 _CLINICAL = ("age", "stage", "er", "her2")
+DETAIL_TITLES = {
+    "age": "age",
+    "stage": "stage",
+    "er": "ER",
+    "her2": "HER2",
+    "risk_model": "risk model",
+    "notes": "notes",
+}
 
 
 class Details(BaseModel):
@@ -46,25 +56,38 @@ def details_path(workspace: Workspace, case_key: str) -> Path:
     return workspace.cases / f"{hashlib.sha256(case_key.encode()).hexdigest()[:24]}.json"
 
 
+def details_files(workspace: Workspace) -> dict[Path, Details]:
+    stored = {path: _intact(workspace, path) for path in workspace.cases.glob("[!.]*.json")}
+    return {path: details for path, details in stored.items() if details}
+
+
 def stored_details(workspace: Workspace, case_key: str) -> Details | None:
-    path = details_path(workspace, case_key)
-    return read_document(path, Details) if path.exists() else None
+    return _intact(workspace, details_path(workspace, case_key))
 
 
 def save_details(workspace: Workspace, case_key: str, details: Details) -> None:
-    write_atomically(details_path(workspace, case_key), details.model_dump_json())
+    _write(workspace, details_path(workspace, case_key), details)
 
 
 def cases_using(workspace: Workspace, risk_model: str) -> dict[Path, Details]:
-    stored = {path: read_document(path, Details) for path in workspace.cases.glob("[!.]*.json")}
-    return {path: details for path, details in stored.items() if details.risk_model == risk_model}
+    return {
+        p: kept for p, kept in details_files(workspace).items() if kept.risk_model == risk_model
+    }
 
 
 def forget_risk_model(workspace: Workspace, name: str) -> None:
     with workspace.lock():
         for path, details in cases_using(workspace, name).items():
-            details.risk_model = None
-            write_atomically(path, details.model_dump_json())
+            _write(workspace, path, details.model_copy(update={"risk_model": None}))
+
+
+def _intact(workspace: Workspace, path: Path) -> Details | None:
+    return workspace.intact(path, partial(read_document, kind=Details), Path.read_bytes)
+
+
+def _write(workspace: Workspace, path: Path, details: Details) -> None:
+    """No two versions are alike, so an undo cannot take another patient's for its own."""
+    workspace.history.write(path, json.dumps(dict(details) | {"revision": uuid.uuid4().hex}))
 
 
 def merged(patient: str, parts: Sequence[Details]) -> Details:
@@ -74,7 +97,7 @@ def merged(patient: str, parts: Sequence[Details]) -> Details:
         values = {getattr(part, field) for part in parts} - {None}
         if len(values) > 1:
             raise UserError(
-                f"The slides of '{patient}' differ in {FIELD_TITLES[field]}: "
+                f"The slides of '{patient}' differ in {DETAIL_TITLES[field]}: "
                 f"{' and '.join(sorted(map(str, values)))}. Correct it on their cases, then "
                 "group them again."
             )

@@ -10,10 +10,18 @@ import pandas as pd
 from pydantic import BaseModel
 
 from erlens.core.cases.case import details_of
-from erlens.core.cases.details import details_path, merged, save_details
+from erlens.core.cases.details import (
+    DETAIL_TITLES,
+    Details,
+    details_path,
+    merged,
+    save_details,
+    stored_details,
+)
 from erlens.core.cases.worklist import Entry
 from erlens.core.cohorts.columns import ColumnReader
 from erlens.core.cohorts.fields import FIELD_TITLES
+from erlens.core.cohorts.patients import clinical_values
 from erlens.core.cohorts.questions import Answers, require_answers
 from erlens.core.cohorts.rows import keep_apart, read_rows
 from erlens.core.cohorts.slide_matching import (
@@ -23,29 +31,46 @@ from erlens.core.cohorts.slide_matching import (
     require_one_patient,
 )
 from erlens.core.cohorts.slide_rows import require_patient_column
-from erlens.core.cohorts.staging import read_stage
 from erlens.core.cohorts.tables import Table
+from erlens.core.cohorts.vocabulary import EQUIVOCAL, her2_status
+from erlens.core.history import Change
 from erlens.core.patient_ids import patient_key, patient_name, spelling
 from erlens.core.progress import Progress
-from erlens.core.store.slides import SlideRecord, add_slide, all_records, changing_record
+from erlens.core.store.slides import (
+    SlideRecord,
+    add_slide,
+    all_records,
+    changing_record,
+    load_record,
+)
 from erlens.core.workspace import Workspace
 from erlens.models.errors import UserError
 
-_FIELDS = ("patient", "age", "stage", "t_category", "n_category", "m_category")
+_FIELDS = (
+    "patient",
+    "age",
+    "stage",
+    "t_category",
+    "n_category",
+    "m_category",
+    "er",
+    "her2",
+    "her2_ish",
+)
 
 
 class Grouping(BaseModel):
     # By the slide's path.
     patients: dict[str, str]
-    # By patient: age and stage.
-    details: dict[str, dict[str, int]] = {}
+    # By patient: age, stage, ER and HER2.
+    details: dict[str, dict[str, int | str]] = {}
     notes: list[str] = []
 
 
 @dataclass(frozen=True)
 class GroupingTable:
     reader: ColumnReader
-    # By line: the cells, with one spelling of each "patient"; and the age and the stage.
+    # By line: the cells, with one spelling of each "patient"; and the age, stage, ER and HER2.
     rows: pd.DataFrame
     details: dict[str, pd.Series]
 
@@ -53,12 +78,13 @@ class GroupingTable:
 def assign(workspace: Workspace, patients: Mapping[str, str]) -> None:
     """Patients by slide id; an empty name takes a slide out of its case.
 
-    Details move only with a whole case: a slide that was misfiled must not take them along.
+    Details move only with a whole case: a slide that was misfiled must not take them along. Those
+    of a case that is broken up stay under its name, for whichever slides are given that name.
     """
-    with workspace.lock():
+    names = {slide: " ".join(name.split()) for slide, name in patients.items()}
+    with workspace.transaction(_change(workspace, names)):
         before: dict[str, list[SlideRecord]] = defaultdict(list)
         after: dict[str, str] = {}
-        names = {slide: " ".join(name.split()) for slide, name in patients.items()}
         # An earlier release's case 055 is kept under 55, and must make way for a patient 55.
         numbers = {patient_key(name) for name in names.values() if name.isdigit()}
         for record in all_records(workspace):
@@ -69,26 +95,42 @@ def assign(workspace: Workspace, patients: Mapping[str, str]) -> None:
                 {"patient": names[record.id], "keeps_zeros": True} if record.id in names else {}
             )
             after[record.id] = record.model_copy(update=change).case_key
-        sources: dict[str, list[str]] = defaultdict(list)
-        for key, slides in before.items():
-            targets = {after[slide.id] for slide in slides}
-            if len(targets) == 1 or key in targets:
-                sources[key if key in targets else targets.pop()].append(key)
-        moved = {target: keys for target, keys in sources.items() if keys != [target]}
-        titles = {after[slide]: name for slide, name in names.items()}
-        details = {
-            target: merged(titles[target], [details_of(workspace, before[key]) for key in keys])
-            for target, keys in moved.items()
-        }
-        for target, kept in details.items():
-            save_details(workspace, target, kept)
+        _move_details(workspace, before, after, {after[s]: name for s, name in names.items()})
         for slide, name in names.items():
             with changing_record(workspace, slide) as record:
                 if record.case_key != after[slide]:
                     record.age = record.stage = None
                 record.patient, record.keeps_zeros = name, True
-        for key in {key for keys in moved.values() for key in keys} - set(sources):
-            details_path(workspace, key).unlink(missing_ok=True)
+
+
+def _change(workspace: Workspace, names: Mapping[str, str]) -> Change:
+    slides = [load_record(workspace, slide) for slide in names]
+    patients = list(dict.fromkeys(filter(None, names.values())))
+    count = f"{len(slides):,} slide{'s' * (len(slides) != 1)}"
+    named = patients or [slide.name for slide in slides]
+    subject = ", ".join(named[:3]) + f" and {len(named) - 3:,} more" * (len(named) > 3)
+    return Change(action=f"{'Grouped' if patients else 'Ungrouped'} {count}", subject=subject)
+
+
+def _move_details(
+    workspace: Workspace,
+    before: Mapping[str, list[SlideRecord]],
+    after: Mapping[str, str],
+    titles: Mapping[str, str],
+) -> None:
+    """`before` has each case's slides, `after` each slide's case, and `titles` the cases' names."""
+    moves = {(key, after[s.id]) for key in before for s in before[key] if after[s.id] != key}
+    involved = sorted({key for move in moves for key in move})
+    parts: dict[str, list[Details]] = defaultdict(list)
+    for key in involved:
+        targets = {after[slide.id] for slide in before.get(key, ())}
+        found = details_of(workspace, before[key]) if targets else stored_details(workspace, key)
+        parts[targets.pop() if len(targets) == 1 else key] += filter(None, [found])
+    for key in involved:
+        if any(part != Details() for part in parts[key]):
+            save_details(workspace, key, merged(titles.get(key, ""), parts[key]))
+        else:
+            workspace.history.remove(details_path(workspace, key))
 
 
 def read_grouping(table: Table, answers: Answers) -> GroupingTable:
@@ -97,12 +139,15 @@ def read_grouping(table: Table, answers: Answers) -> GroupingTable:
     rows = read_rows(table, unused, answers, keep_empty=True)
     require_patient_column(table, rows.matched)
     keep_apart([rows])
-    reader, matched = rows.reader, rows.matched
     names = rows.names.map(patient_name).groupby(rows.keys).transform("first")
-    details = {"stage": read_stage(reader, matched).get("stage")}
-    details["age"] = reader.age(matched["age"]) if "age" in matched else None
-    given = {field: values for field, values in details.items() if values is not None}
-    return GroupingTable(reader, reader.table.cells.assign(patient=names), given)
+    values = clinical_values(rows)
+    if "her2_ish" in values:
+        values["her2"] = her2_status(values.get("her2", values["her2_ish"]), values["her2_ish"])
+    given: dict[str, pd.Series] = {
+        field: values[field].dropna().astype(int) for field in ("age", "stage") if field in values
+    }
+    given |= {field: values[field].dropna() for field in ("er", "her2") if field in values}
+    return GroupingTable(rows.reader, rows.reader.table.cells.assign(patient=names), given)
 
 
 def grouping_from(table: GroupingTable, entries: Sequence[Entry]) -> tuple[Grouping, list[Match]]:
@@ -121,11 +166,14 @@ def grouping_from(table: GroupingTable, entries: Sequence[Entry]) -> tuple[Group
     if unlisted := len(matches) - len(grouping.patients):
         grouping.notes.append(f"Slides that are not in the table: {unlisted:,}.")
     for field, values in table.details.items():
-        for patient, own in values.dropna().astype(int).groupby(rows["patient"]).unique().items():
-            if len(own) == 1:
-                grouping.details.setdefault(spelling(patient), {})[field] = int(own[0])
+        title = DETAIL_TITLES[field]
+        for patient, own in values.groupby(rows["patient"]).unique().items():
+            if len(own) > 1:
+                grouping.notes.append(f"The rows of {patient} differ in {title}: not used.")
+            elif own[0] == EQUIVOCAL:
+                grouping.notes.append(f"{title} is equivocal for {patient}: not used.")
             else:
-                grouping.notes.append(f"The rows of {patient} differ in {field}: not used.")
+                grouping.details.setdefault(spelling(patient), {})[field] = own.tolist()[0]
     remarks = dict.fromkeys(table.reader.remarks)
     grouping.notes += [f"Line {r.line}, '{r.value}': {r.reason}." for r in remarks]
     return grouping, [
@@ -150,13 +198,13 @@ def group_job(workspace: Workspace, grouping: dict[str, Any], progress: Progress
         files.append((record.id, record.name, patient))
     require_no_copies(files)
     patients = {slide: patient for slide, _, patient in files}
-    assign(workspace, patients)
-    with workspace.lock():
+    with workspace.transaction(_change(workspace, patients)):
+        assign(workspace, patients)
         for record in {r.case_key: r for r in all_records(workspace) if r.id in patients}.values():
             kept = details_of(workspace, [record])
             given = plan.details.get(spelling(record.patient), {})
             plan.notes += [
-                f"{record.patient} keeps the saved {field}, which differs from the table's."
+                f"{record.patient} keeps the saved {DETAIL_TITLES[field]}, not the table's."
                 for field, value in given.items()
                 if getattr(kept, field) not in (None, value)
             ]

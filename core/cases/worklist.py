@@ -1,5 +1,6 @@
 """A folder's slides, with how far each has got. Listing it opens no slide and no map."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,9 +15,9 @@ from erlens.core.analysis.scores import Scores, Status
 from erlens.core.patient_ids import barcode_patient
 from erlens.core.slides.formats import stamp
 from erlens.core.store.analyses import result_key
-from erlens.core.store.background import PREFIX, analyse_in_background, job_key
+from erlens.core.store.background import PREFIX, analyse_in_background, job_for, job_key
 from erlens.core.store.models import active_models
-from erlens.core.store.slides import SlideRecord, all_records, is_replaced, recognise
+from erlens.core.store.slides import SlideRecord, all_records, is_missing, recognise
 from erlens.core.workspace import Workspace
 from erlens.models.errors import UserError
 from erlens.models.registry import ModelSet
@@ -110,8 +111,15 @@ def worklist(workspace: Workspace, paths: Iterable[Path]) -> list[Entry]:
 
 def recent_entries(workspace: Workspace, most: int) -> list[Entry]:
     records = [r for r in all_records(workspace)[:most] if may_read(Path(r.path))]
-    present = [record for record in records if Path(record.path).exists()]
-    return entries_of(workspace, [record for record in present if not is_replaced(record)])
+    return entries_of(workspace, [record for record in records if not is_missing(record)])
+
+
+def copies_among(entries: Iterable[Entry]) -> dict[Path, list[Path]]:
+    """For each file, the others that hold the same slide."""
+    files = defaultdict(list)
+    for entry in entries:
+        files[entry.record.id if entry.record else entry.path].append(entry.path)
+    return {path: [p for p in same if p != path] for same in files.values() for path in same}
 
 
 def entries_of(workspace: Workspace, records: Iterable[SlideRecord]) -> list[Entry]:
@@ -147,7 +155,8 @@ def _entries(
     for path, version, record in found:
         models = models_for(bool(record and record.synthetic))
         result = record.results.get(result_key(record, models)) if record else None
-        entries.append(Entry(path, version, record, analyses.get(job_key(path)), models, result))
+        job = job_for(analyses, path, version)
+        entries.append(Entry(path, version, record, job, models, result))
     return entries
 
 

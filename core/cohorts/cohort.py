@@ -1,8 +1,9 @@
 """A cohort: a row per patient, and where it came from. Stored as one Parquet file."""
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 import pandas as pd
@@ -14,10 +15,11 @@ from pydantic import BaseModel
 from erlens.core.cohorts.fields import FIELD_TITLES
 from erlens.core.cohorts.values import plain
 from erlens.core.cohorts.vocabulary import ENDPOINTS
+from erlens.core.history import Change
 from erlens.core.workspace import FORMAT_VERSION, Workspace
 from erlens.models.card import ScoreSource
-from erlens.models.errors import UserError
-from erlens.models.storage import parse_document, replacing
+from erlens.models.errors import DamagedError, UserError
+from erlens.models.storage import newest_first, parse_document, replacing, until_changed
 
 _ABOUT_KEY = b"erlens"
 _TITLES = FIELD_TITLES | {
@@ -116,20 +118,21 @@ def save_cohort(workspace: Workspace, cohort: Cohort, replace: bool = False) -> 
     table = pa.Table.from_pandas(cohort.patients, preserve_index=False)
     table = table.replace_schema_metadata({_ABOUT_KEY: cohort.about.model_dump_json()})
     with workspace.lock():
-        if path.exists() and not replace:
+        if (earlier := _stored_about(workspace, path)) and not replace:
             raise UserError(
                 f"There is already a cohort '{name}'. Choose another name, or replace it."
             )
-        earlier = _expression_of(path)
-        with replacing(path) as partial:
-            pq.write_table(table, partial)
-        if earlier != cohort.about.expression:
-            expression_path(workspace, earlier).unlink(missing_ok=True)
+        action = "Replaced the cohort" if earlier else "Imported the cohort"
+        with workspace.transaction(Change(action=action, subject=name)) as history:
+            history.keep(path)
+            with replacing(path) as partial:
+                pq.write_table(table, partial)
+            if earlier and earlier.expression != cohort.about.expression:
+                history.remove(expression_path(workspace, earlier.expression))
 
 
 def stored_cohort(workspace: Workspace, name: str) -> Cohort | None:
-    path = _path(workspace, name)
-    return _read(path, path.stat().st_mtime_ns) if path.exists() else None
+    return workspace.intact(_path(workspace, name), _read, Path.read_bytes)
 
 
 def stored_names(workspace: Workspace) -> list[str]:
@@ -138,15 +141,18 @@ def stored_names(workspace: Workspace) -> list[str]:
 
 
 def _abouts(workspace: Workspace) -> list[About]:
-    files = [(path.stat().st_mtime_ns, path) for path in workspace.cohorts.glob("[!.]*.parquet")]
-    return [_about(path, modified) for modified, path in sorted(files, reverse=True)]
+    paths = newest_first(workspace.cohorts.glob("[!.]*.parquet"))
+    return [about for path in paths if (about := _stored_about(workspace, path))]
 
 
 def delete_cohort(workspace: Workspace, name: str) -> None:
+    """It goes to the bin. A second click finds nothing to do."""
     path = _path(workspace, name)
-    expression = expression_path(workspace, _expression_of(path))
-    path.unlink(missing_ok=True)
-    expression.unlink(missing_ok=True)
+    change = Change(action="Deleted the cohort", subject=name, removal=True)
+    with workspace.transaction(change) as history:
+        if about := _stored_about(workspace, path):
+            history.remove(path)
+            history.remove(expression_path(workspace, about.expression))
 
 
 def cohorts_scored_by(workspace: Workspace, model: str) -> list[str]:
@@ -174,21 +180,36 @@ def expression_path(workspace: Workspace, file: str) -> Path:
     return workspace.cohorts / f"expression-{file}.npz"
 
 
-def _expression_of(path: Path) -> str:
-    return _about(path, path.stat().st_mtime_ns).expression if path.exists() else ""
+def unused_expression_files(workspace: Workspace) -> list[Path]:
+    used = {expression_path(workspace, about.expression) for about in _abouts(workspace)}
+    every = workspace.cohorts.glob(expression_path(workspace, "*").name)
+    return [path for path in every if path not in used]
 
 
-@lru_cache(maxsize=256)
-def _about(path: Path, modified: int) -> About:
+def _stored_about(workspace: Workspace, path: Path) -> About | None:
+    return workspace.intact(path, _about, Path.read_bytes)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[pq.ParquetFile]:
+    """From memory, as Arrow raises OSError for bad content too."""
+    content = path.read_bytes()
     try:
-        return parse_document(pq.read_schema(path).metadata[_ABOUT_KEY], About, str(path))
-    except pa.ArrowInvalid as error:
-        raise UserError(f"{path} is damaged. Delete it and import the cohort again.") from error
+        yield pq.ParquetFile(pa.BufferReader(content))
+    except (pa.ArrowException, OSError, ValueError, KeyError) as error:
+        raise DamagedError(f"{path} is damaged. Import the cohort again.") from error
 
 
-@lru_cache(maxsize=4)
-def _read(path: Path, modified: int) -> Cohort:
-    return Cohort(_about(path, modified), pq.read_table(path).to_pandas())
+@until_changed(256)
+def _about(path: Path) -> About:
+    with _reading(path) as file:
+        return parse_document((file.schema_arrow.metadata or {})[_ABOUT_KEY], About, str(path))
+
+
+@until_changed(4)
+def _read(path: Path) -> Cohort:
+    with _reading(path) as file:
+        return Cohort(_about(path), file.read().to_pandas())
 
 
 def _path(workspace: Workspace, name: str) -> Path:

@@ -51,7 +51,7 @@ def read_patients(rows: Rows, outcomes: Outcomes, used: set[str]) -> PatientTabl
     """`outcomes` are by patient key, and were read from the fields in `used`."""
     reader, matched, names, keys = rows.reader, rows.matched, rows.names, rows.keys
     table = reader.table
-    values = _clinical_values(rows) | {name: keys.map(own) for name, own in outcomes.items()}
+    values = clinical_values(rows) | {name: keys.map(own) for name, own in outcomes.items()}
     # Half an endpoint, such as a status with no time, stays an ordinary column. So does a date.
     read = {
         column
@@ -101,7 +101,7 @@ def _slides_by_patient(slides: pd.Series, names: pd.Series, keys: pd.Series) -> 
     return listed.groupby(keys).agg(lambda own: SEPARATOR.join(dict.fromkeys(own)))
 
 
-def _clinical_values(rows: Rows) -> dict[str, pd.Series]:
+def clinical_values(rows: Rows) -> dict[str, pd.Series]:
     reader, matched, values = rows.reader, rows.matched, {}
     if "age" in matched:
         values["age"] = reader.age(matched["age"])

@@ -1,6 +1,6 @@
 """Deletes a user's model with all that follows from it.
 
-The model itself goes last, so that deleting it again finishes a deletion that was cut short.
+It goes to the bin in one transaction. Its maps, which can be made again, are dropped before that.
 The training package is imported when needed, as it would delay the Models page by a second.
 """
 
@@ -8,19 +8,20 @@ from dataclasses import dataclass
 
 from erlens.core.cases import details
 from erlens.core.cohorts.cohort import cohorts_scored_by, drop_scores
+from erlens.core.history import Change
 from erlens.core.store.model_results import drop_results_of, has_results_of
-from erlens.core.store.models import deactivate, find_model, library, own_models
+from erlens.core.store.models import deactivate, find_model, library, own_models, remove_model
 from erlens.core.store.slides import all_records
 from erlens.core.survival.risk_model import (
     RiskModel,
     find_risk_model,
     own_risk_models,
     remove_risk_model,
-    save_risk_model,
+    replace_risk_model,
 )
 from erlens.core.workspace import Workspace
 from erlens.models.errors import UserError
-from erlens.models.registry import Model, finish_removals, remove_model
+from erlens.models.registry import Model
 
 
 @dataclass(frozen=True)
@@ -69,15 +70,17 @@ class Deletion:
                 return
             _switch_off(workspace, name)
             _drop_results(workspace, name)
-            drop_scores(workspace, name)
-            twin = _twin(workspace, self.model)
-            for risk in _fitted_for(workspace, self.model):
-                if twin is None:
-                    _delete_risk_model(workspace, risk.name)
-                elif risk == risk.naming(name):
-                    save_risk_model(risk.naming(twin), workspace.risk_models)
-            forgetting.forget_model(workspace, name)
-            remove_model(self.model, workspace.models)
+            change = Change(action="Deleted the model", subject=name, removal=True)
+            with workspace.transaction(change):
+                drop_scores(workspace, name)
+                twin = _twin(workspace, self.model)
+                for risk in _fitted_for(workspace, self.model):
+                    if twin is None:
+                        _delete_risk_model(workspace, risk.name)
+                    elif risk == risk.naming(name):
+                        replace_risk_model(workspace, risk.naming(twin))
+                forgetting.forget_model(workspace, name)
+                remove_model(workspace, self.model)
 
     def _still_applies(self, workspace: Workspace) -> bool:
         """False once a second click or tab has done it. Nothing goes that was not agreed to."""
@@ -104,7 +107,8 @@ class RiskDeletion:
         return [chosen] * bool(self.cases)
 
     def carry_out(self, workspace: Workspace) -> None:
-        with workspace.lock():
+        change = Change(action="Deleted the risk model", subject=self.name, removal=True)
+        with workspace.transaction(change):
             if model := own_risk_models(workspace).get(self.name):
                 if model.equation != self.model.equation:
                     raise _changed(self.name)
@@ -114,8 +118,6 @@ class RiskDeletion:
 def plan_deletion(workspace: Workspace, name: str) -> Deletion:
     from erlens.core.training import forgetting
 
-    with workspace.lock():
-        finish_removals(workspace.models)
     model = find_model(workspace, name)
     if name not in own_models(workspace):
         raise _shipped(name)
@@ -151,7 +153,7 @@ def _delete_risk_model(workspace: Workspace, name: str) -> None:
 
     details.forget_risk_model(workspace, name)
     forgetting.forget_risk_model(workspace, name)
-    remove_risk_model(name, workspace.risk_models)
+    remove_risk_model(workspace, name)
 
 
 def _twin(workspace: Workspace, model: Model) -> str | None:

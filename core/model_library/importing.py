@@ -1,7 +1,6 @@
 """Imports the models of an exported file: all of them, or none."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +11,6 @@ from erlens.core.survival.risk_model import (
     EVENTS,
     RiskModel,
     add_risk_model,
-    remove_risk_model,
     risk_models,
 )
 from erlens.core.workspace import Workspace
@@ -21,7 +19,7 @@ from erlens.models.catalogue import CATALOGUE
 from erlens.models.encoder import EncoderSpec
 from erlens.models.errors import UserError
 from erlens.models.exchange import Bundle, Exported, unpack
-from erlens.models.registry import Model, remove_model
+from erlens.models.registry import Model
 from erlens.models.storage import parse_document
 
 
@@ -149,15 +147,11 @@ def import_models(
         from erlens.models.pretrained import fetch_encoder
 
         fetched[digest] = fetch_encoder(spec, weights, progress)
-    with workspace.lock(), ExitStack() as undo:
+    with workspace.transaction():
         for card, head, digest, encoder in arrivals.models:
-            model = Model(card, encoder or fetched[digest], head)
-            add_model(workspace, model)
-            undo.callback(remove_model, model, workspace.models)
+            add_model(workspace, Model(card, encoder or fetched[digest], head))
         for risk in arrivals.risk_models:
             add_risk_model(workspace, risk)
-            undo.callback(remove_risk_model, risk.name, workspace.risk_models)
-        undo.pop_all()
     return arrivals
 
 

@@ -17,6 +17,7 @@ from erlens.core.cohorts.fields import match_columns
 from erlens.core.cohorts.questions import Answers, Questions, unanswered
 from erlens.core.cohorts.tables import read_bytes, read_table
 from erlens.core.cohorts.values import plain
+from erlens.core.history import Change
 from erlens.core.molecular.batches import BATCHES, Placing, place_scores
 from erlens.core.molecular.expression import Expression, Scale, prepare
 from erlens.core.molecular.gene_sets import Signature, eeres, emt, read_signatures
@@ -90,7 +91,8 @@ def score_file(
             text = inert(table).to_csv(index_label="sample", float_format="%.6g")
             write_atomically(Path(out), text)
         if cohort:
-            _store(workspace, placing, path.name, prepared, scores, owners)
+            with workspace.transaction(Change(action="Added RNA scores", subject=cohort)):
+                _store(workspace, placing, path.name, prepared, scores, owners)
     summary = {
         "samples": count,
         "genes": genes,
@@ -213,18 +215,17 @@ def save_labelled(
     """The baseline expression is kept beside the cohort, for enrichment analyses."""
     log2 = expression.log2.T.groupby(_keys(cohort, owners).where(owners["when"] == "")).mean()
     file = uuid.uuid4().hex
-    with replacing(expression_path(workspace, file)) as partial:
-        np.savez(
-            partial,
-            log2=log2.to_numpy(np.float32),
-            patients=log2.index.to_numpy(str),
-            genes=log2.columns.to_numpy(str),
-        )
-    save_cohort(
-        workspace,
-        Cohort(cohort.about.model_copy(update={"expression": file}), cohort.patients),
-        replace,
-    )
+    labelled = Cohort(cohort.about.model_copy(update={"expression": file}), cohort.patients)
+    # Locked, as emptying the bin deletes a matrix that no cohort names.
+    with workspace.lock():
+        with replacing(expression_path(workspace, file)) as partial:
+            np.savez(
+                partial,
+                log2=log2.to_numpy(np.float32),
+                patients=log2.index.to_numpy(str),
+                genes=log2.columns.to_numpy(str),
+            )
+        save_cohort(workspace, labelled, replace)
 
 
 def stored_expression(workspace: Workspace, file: str) -> pd.DataFrame:

@@ -1,5 +1,8 @@
 """A slide's result in the workspace: found by what it depends on, and never computed twice."""
 
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock
@@ -11,10 +14,16 @@ from erlens.core.analysis.result import Analysis, load_analysis, read_analysis, 
 from erlens.core.analysis.scores import Scores, as_wanted, is_complete, score
 from erlens.core.progress import Progress, silent
 from erlens.core.store.checkpoint import checkpoint_path, checkpoint_writer
-from erlens.core.store.corrections import note_result
+from erlens.core.store.corrections import intact_results, note_result, rescore
 from erlens.core.store.model_results import drop_results_of
 from erlens.core.store.models import library
-from erlens.core.store.slides import SlideRecord, load_record, open_slide
+from erlens.core.store.slides import (
+    SlideRecord,
+    changing_record,
+    load_record,
+    open_slide,
+    record_path,
+)
 from erlens.core.store.stages import kept_stages
 from erlens.core.workspace import Workspace
 from erlens.models.errors import UserError
@@ -34,7 +43,12 @@ def stored_analysis(workspace: Workspace, record: SlideRecord, models: ModelSet)
     key = result_key(record, models)
     if key not in record.results:
         return None
-    return as_wanted(load_analysis(result_path(workspace, record, key)), record)
+    if found := workspace.intact(result_path(workspace, record, key), load_analysis):
+        return as_wanted(found, record)
+    # The slide then counts as not analysed, and its maps are made again.
+    with changing_record(workspace, record.id) as stored:
+        rescore(stored, intact_results(workspace, record.id), stored.results)
+    return None
 
 
 def analysis_so_far(workspace: Workspace, record: SlideRecord, key: str) -> Analysis:
@@ -55,26 +69,34 @@ def stored_or_analysed(
     slide.known_mpp()
     key = result_key(record, models)
     path = result_path(workspace, record, key)
-    # Whoever asks second waits for the first one's result.
-    with FileLock(path.with_name(".analysing")):
+
+    def require_present() -> None:
+        if not record_path(workspace, record.id).exists():
+            raise UserError("The slide was removed during its analysis.")
+
+    def step(fraction: float, message: str) -> None:
+        require_present()
+        progress(fraction, message)
+
+    with _analysing(workspace, record.id):
         # A run may bring corrections of its own, and the result must serve the stored ones too.
         stored = load_record(workspace, record.id)
         corrections = [record] if _corrected_alike(record, stored) else [record, stored]
-        if not (path.exists() and all(is_complete(load_analysis(path), c) for c in corrections)):
+        analysis = workspace.intact(path, load_analysis)
+        if not (analysis and all(is_complete(analysis, each) for each in corrections)):
             with kept_stages(workspace, record.id) as kept:
                 analysis = analyse_slide(
                     slide,
                     models,
-                    progress,
+                    step,
                     cache=workspace.cache,
                     kept=kept,
                     corrections=corrections,
                     watch=checkpoint_writer(path),
                 )
             save_analysis(analysis, path)
-        else:
-            analysis = load_analysis(path)
         with workspace.lock():
+            require_present()
             # A deletion may have taken the file already.
             if path.exists():
                 note_result(workspace, record.id, path)
@@ -83,6 +105,19 @@ def stored_or_analysed(
                 drop_results_of(workspace, record.id, name)
         checkpoint_path(path).unlink(missing_ok=True)
     return as_wanted(analysis, record)
+
+
+@contextmanager
+def _analysing(workspace: Workspace, slide_id: str) -> Iterator[None]:
+    """Whoever asks second waits for the first one's result. A removed slide gets nothing back."""
+    try:
+        with FileLock(workspace.locks / slide_id):
+            yield
+    finally:
+        with workspace.lock():
+            if not record_path(workspace, slide_id).exists():
+                for folder in (workspace.slides, workspace.stages):
+                    shutil.rmtree(folder / slide_id, ignore_errors=True)
 
 
 def _deleted(workspace: Workspace, models: ModelSet) -> list[str]:

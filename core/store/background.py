@@ -1,15 +1,18 @@
 """Analyses as jobs: one for each slide, so that a bad slide stops no other."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from erlens.core import jobs
 from erlens.core.progress import Progress
+from erlens.core.slides.formats import stamp
 from erlens.core.store.analyses import stored_or_analysed
 from erlens.core.store.models import active_models
 from erlens.core.store.slides import add_slide
 from erlens.core.workspace import Workspace
+from erlens.models.errors import UserError
 from erlens.models.runtime import best_device, runner_for
 
 PREFIX = "slide/"
@@ -21,11 +24,33 @@ def job_key(path: Path | str) -> str:
 
 
 def analyse_in_background(workspace: Workspace, paths: Iterable[str], lane: jobs.Lane) -> None:
-    jobs.submit_many(workspace, analysis_job, lane, {job_key(p): {"path": p} for p in paths})
+    calls = {job_key(path): {"path": path, "version": _version(path)} for path in paths}
+    jobs.submit_many(workspace, analysis_job, lane, calls)
 
 
-def analysis_job(workspace: Workspace, path: str, progress: Progress) -> float | None:
-    """Returns the seconds taken, from which a batch's time left is judged."""
+def job_for(
+    analyses: Mapping[str, jobs.Job], path: Path, version: tuple[int, int]
+) -> jobs.Job | None:
+    """How an analysis ended says nothing of a file that has since taken the same name."""
+    job = analyses.get(job_key(path))
+    return (
+        job if job and (job.active or job.arguments.get("version") in (None, [*version])) else None
+    )
+
+
+def _version(path: str) -> tuple[int, int] | None:
+    with suppress(OSError, UserError):
+        return stamp(Path(path))
+    return None
+
+
+def analysis_job(
+    workspace: Workspace, path: str, progress: Progress, version: object = None
+) -> float | None:
+    """Returns the seconds taken, from which a batch's time left is judged.
+
+    `version` is only kept with the job, for `job_for`.
+    """
     started = time.monotonic()
     record = add_slide(workspace, Path(path))
     if record.mpp is None:

@@ -7,11 +7,13 @@ from pathlib import Path
 from erlens.core.analysis.regions import Region
 from erlens.core.analysis.result import load_analysis
 from erlens.core.analysis.scores import Scores, score
+from erlens.core.history import Change
 from erlens.core.slides.units import checked_mpp
 from erlens.core.store.slides import (
     SlideRecord,
     SlideScore,
     changing_record,
+    load_record,
     open_slide,
     result_files,
 )
@@ -19,36 +21,47 @@ from erlens.core.workspace import Workspace
 
 
 @contextmanager
-def correcting(workspace: Workspace, slide_id: str) -> Iterator[SlideRecord]:
+def correcting(workspace: Workspace, slide_id: str, action: str) -> Iterator[SlideRecord]:
     """A change and the scores that follow from it are written together, or not at all."""
-    with changing_record(workspace, slide_id) as record:
+    name = load_record(workspace, slide_id).name
+    with (
+        workspace.transaction(Change(action=action, subject=name)),
+        changing_record(workspace, slide_id) as record,
+    ):
         yield record
-        rescore(record, result_files(workspace, slide_id), known={})
+        rescore(record, intact_results(workspace, slide_id), known={})
 
 
 def edit_regions(
     workspace: Workspace, slide_id: str, add: Iterable[Region] = (), remove: Iterable[Region] = ()
 ) -> None:
-    with correcting(workspace, slide_id) as record:
-        gone = set(remove)
-        record.regions = list(dict.fromkeys(r for r in (*record.regions, *add) if r not in gone))
+    added, gone = list(add), set(remove)
+    with correcting(workspace, slide_id, "Added regions" if added else "Erased regions") as record:
+        record.regions = list(dict.fromkeys(r for r in (*record.regions, *added) if r not in gone))
 
 
-def set_mpp(workspace: Workspace, slide_id: str, mpp: float) -> None:
-    with correcting(workspace, slide_id) as record:
+def set_mpp(workspace: Workspace, slide_id: str, mpp: float | None) -> None:
+    """None returns to the file's own scale."""
+    with correcting(workspace, slide_id, "Changed the scale") as record:
         record.supplied_mpp = None
-        record.supplied_mpp = checked_mpp(mpp, open_slide(record).longest_side)
+        if mpp is not None:
+            record.supplied_mpp = checked_mpp(mpp, open_slide(record).longest_side)
 
 
 def set_thresholds(workspace: Workspace, slide_id: str, **thresholds: float | None) -> None:
-    with correcting(workspace, slide_id) as record:
+    with correcting(workspace, slide_id, "Changed a threshold") as record:
         for name, value in thresholds.items():
             setattr(record, name, value)
 
 
 def set_all_tissue(workspace: Workspace, slide_id: str, wanted: bool) -> None:
-    with correcting(workspace, slide_id) as record:
+    with correcting(workspace, slide_id, "Changed what is mapped") as record:
         record.all_tissue = wanted
+
+
+def intact_results(workspace: Workspace, slide_id: str) -> list[Path]:
+    """Oldest first."""
+    return [p for p in result_files(workspace, slide_id) if workspace.intact(p, load_analysis)]
 
 
 def note_result(workspace: Workspace, slide_id: str, path: Path) -> None:

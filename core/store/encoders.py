@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -76,10 +77,10 @@ def find_encoder(
     note.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(note.with_suffix(".lock")):
         # Files on this computer may have changed, so they are read each time.
-        if note.exists() and not choice.weights:
-            spec = read_document(note, EncoderSpec)
-            if held := held_encoder(workspace, spec, Encoder(spec, {}).digest):
-                return held
+        spec = workspace.intact(note, partial(read_document, kind=EncoderSpec))
+        held = spec and held_encoder(workspace, spec, Encoder(spec, {}).digest)
+        if held and not choice.weights:
+            return held
         from erlens.models.pretrained import pretrained_network
 
         spec, network = pretrained_network(choice, "frozen", progress)

@@ -14,9 +14,9 @@ from erlens.core.analysis.kept import stage_key
 from erlens.core.analysis.result import Analysis, Provenance, load_analysis, save_analysis
 from erlens.core.analysis.scores import PHENOTYPES, Scores
 from erlens.core.store.checkpoint import checkpoint_path
-from erlens.core.store.corrections import rescore
+from erlens.core.store.corrections import intact_results, rescore
 from erlens.core.store.models import layer_names
-from erlens.core.store.slides import SlideRecord, changing_record, find_record, result_files
+from erlens.core.store.slides import SlideRecord, changing_record, find_record
 from erlens.core.workspace import Workspace
 from erlens.models.registry import model_version
 
@@ -45,7 +45,7 @@ def drop_results_of(workspace: Workspace, slide_id: str, name: str) -> None:
             for path in old:
                 if (key := _save_without(path, name)) and path.stem in known:
                     known.setdefault(key, _scores_without(known[path.stem], path, name))
-            rescore(record, [p for p in result_files(workspace, slide_id) if p not in old], known)
+            rescore(record, [p for p in intact_results(workspace, slide_id) if p not in old], known)
         for path in old:
             path.unlink()
 

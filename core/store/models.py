@@ -1,20 +1,32 @@
 """The image models of a workspace, and which of them analyse a slide."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from erlens.core.workspace import Settings, Workspace
 from erlens.models.card import TASKS, ModelCard, Task
 from erlens.models.errors import UserError
-from erlens.models.registry import STARTER_FOLDER, Model, ModelSet, load_models, save_model
+from erlens.models.registry import (
+    STARTER_FOLDER,
+    Model,
+    ModelSet,
+    card_files,
+    encoder_path,
+    load_model,
+    load_models,
+    model_files,
+    save_model,
+)
 
 
 def library(workspace: Workspace) -> dict[str, Model]:
-    return load_models([STARTER_FOLDER, workspace.models])
+    return load_models([STARTER_FOLDER]) | own_models(workspace)
 
 
 def own_models(workspace: Workspace) -> dict[str, Model]:
     """Those that were trained or imported here."""
-    return load_models([workspace.models])
+    found = {path.stem: workspace.intact(path, load_model) for path in card_files(workspace.models)}
+    return {name: model for name, model in found.items() if model}
 
 
 def find_model(workspace: Workspace, name: str) -> Model:
@@ -144,4 +156,23 @@ def add_model(workspace: Workspace, model: Model) -> None:
     with workspace.lock():
         if name in library(workspace):
             raise UserError(f"There is already a model '{name}'. Give this one another name.")
+        for path in (*model_files(name, workspace.models), _encoder_file(workspace, model)):
+            if not path.exists():
+                workspace.history.keep(path)
         save_model(model, workspace.models)
+
+
+def remove_model(workspace: Workspace, model: Model) -> None:
+    """A published encoder stays, and so does one that another model uses."""
+    for path in model_files(model.card.name, workspace.models):
+        workspace.history.remove(path)
+    file = _encoder_file(workspace, model)
+    others = own_models(workspace).values()
+    if model.encoder.spec.source or any(other.encoder.weights == file for other in others):
+        workspace.history.rely_on(file)
+    else:
+        workspace.history.remove(file)
+
+
+def _encoder_file(workspace: Workspace, model: Model) -> Path:
+    return encoder_path(workspace.models, model.encoder.digest)

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
@@ -27,8 +26,8 @@ from erlens.core.slides.slide import Slide
 from erlens.core.store.thumbnails import thumbnail_path
 from erlens.core.workspace import FORMAT_VERSION, Workspace
 from erlens.models.card import ScoreSource
-from erlens.models.errors import UserError
-from erlens.models.storage import read_document, write_atomically
+from erlens.models.errors import DamagedError, UserError
+from erlens.models.storage import newest_first, read_document
 
 
 class SlideScore(BaseModel):
@@ -53,6 +52,10 @@ class SlideRecord(Corrections):
     reading: tuple[str, ...] = ()
     # The file's size and time of change when it was last recognised.
     stamp: tuple[int, int] | None = None
+    # Other files that held this slide when it was last opened, and may still.
+    copies: list[str] = []
+    # Another slide has taken its file's name. That is remembered, as the other may move on.
+    replaced: bool = False
     # Given by hand or by a table; it takes the place of a barcode in the name.
     patient: str = ""
     # False for a grouping of an earlier release, whose case is kept under 55 for patient 055.
@@ -117,9 +120,9 @@ def add_slide(workspace: Workspace, path: Path) -> SlideRecord:
         record = find_record(workspace, slide_id) or SlideRecord(
             id=slide_id, path="", synthetic=slide.synthetic, file_mpp=slide.file_mpp
         )
-        _move(record, path, version)
+        move_record(workspace, record, path, version)
         _note_reading(workspace, record, slide)
-        _save(workspace, record)
+        save_record(workspace, record)
     return record
 
 
@@ -141,39 +144,63 @@ def _as_read_now(workspace: Workspace, record: SlideRecord) -> SlideRecord:
     """
     if record.reader >= READER_VERSION or not record.path.lower().endswith(TIFF_SUFFIXES):
         return record
-    file = workspace.slides / record.id / "slide.json"
+    file = record_path(workspace, record.id)
     # A file that is away, or a full disk, leaves it for another time.
     with suppress(UserError, OSError):
         slide = open_slide(record)
         with workspace.lock():
-            record, touched = read_document(file, SlideRecord), file.stat().st_mtime_ns
+            record, touched = read_record(file), file.stat().st_mtime_ns
             _note_reading(workspace, record, slide)
-            _save(workspace, record)
+            save_record(workspace, record)
             # Recent slides are listed by this time.
             os.utime(file, ns=(touched, touched))
     return record
 
 
-def _move(record: SlideRecord, path: Path, version: tuple[int, int]) -> None:
+def move_record(
+    workspace: Workspace, record: SlideRecord, path: Path, version: tuple[int, int]
+) -> None:
     """A file that is renamed without its barcode stays with its patient."""
+    if (record.path, record.stamp, record.replaced) != (str(path), version, False):
+        for other in all_records(workspace):
+            if other.path == str(path) and other.id != record.id and not other.replaced:
+                save_record(workspace, other.model_copy(update={"replaced": True}))
     if not barcode_patient(path.name):
         record.patient = record.patient_name
-    record.path, record.stamp = str(path), version
+    others = {record.path, *record.copies} - {"", str(path)}
+    record.copies = sorted(filter(os.path.exists, others))
+    record.path, record.stamp, record.replaced = str(path), version, False
 
 
 def add_upload(workspace: Workspace, name: str, content: bytes) -> SlideRecord:
-    path = workspace.keep_upload(name, content)
-    try:
-        return add_slide(workspace, path)
-    except UserError:
-        path.unlink()
-        raise
+    # Locked, as emptying the bin deletes an uploaded slide that has no record.
+    with workspace.lock():
+        path = workspace.keep_upload(name, content)
+        try:
+            return add_slide(workspace, path)
+        except UserError:
+            path.unlink()
+            raise
+
+
+def record_path(workspace: Workspace, slide_id: str) -> Path:
+    return workspace.slides / slide_id / "slide.json"
 
 
 def find_record(workspace: Workspace, slide_id: str) -> SlideRecord | None:
-    path = workspace.slides / slide_id / "slide.json"
-    known = re.fullmatch("[0-9a-f]{32}", slide_id) and path.exists()
-    return _as_read_now(workspace, read_document(path, SlideRecord)) if known else None
+    if not re.fullmatch("[0-9a-f]{32}", slide_id):
+        return None
+    record = workspace.intact(record_path(workspace, slide_id), read_record, _without_scores)
+    return record and _as_read_now(workspace, record)
+
+
+def read_record(path: Path) -> SlideRecord:
+    return read_document(path, SlideRecord)
+
+
+def _without_scores(path: Path) -> bytes:
+    """Those of an earlier copy may be out of date. The next analysis finds the maps again."""
+    return read_record(path).model_dump_json(exclude={"scores", "results"}).encode()
 
 
 def load_record(workspace: Workspace, slide_id: str) -> SlideRecord:
@@ -190,23 +217,32 @@ def all_records(workspace: Workspace) -> list[SlideRecord]:
             with suppress(FileNotFoundError, NotADirectoryError):
                 files.append((path, os.stat(path)))  # noqa: PTH116 (pathlib is five times slower)
     files.sort(key=lambda file: -file[1].st_mtime_ns)
-    records = (_read(path, (at.st_mtime_ns, at.st_ino, at.st_size)) for path, at in files)
+    records = []
+    for path, at in files:
+        try:
+            records.append(_read(path, (at.st_mtime_ns, at.st_ino, at.st_size)))
+        except (FileNotFoundError, DamagedError):
+            records += filter(None, [find_record(workspace, Path(path).parent.name)])
     return [_as_read_now(workspace, record) for record in records]
 
 
 @lru_cache(maxsize=20_000)
 def _read(path: str, version: tuple[int, ...]) -> SlideRecord:
-    return read_document(Path(path), SlideRecord)
+    return read_record(Path(path))
 
 
 def is_replaced(record: SlideRecord) -> bool:
-    """Whether another slide now has its file's name. A file that is only absent still counts."""
+    """Whether another slide took its file's name. A file that is only absent still counts."""
     path = Path(record.path)
     try:
         version = stamp(path)
         return version != record.stamp and _fingerprint(path, version) != record.id
     except (OSError, UserError):
-        return False
+        return record.replaced
+
+
+def is_missing(record: SlideRecord) -> bool:
+    return not Path(record.path).exists() or is_replaced(record)
 
 
 def content_id(path: Path) -> str:
@@ -223,28 +259,15 @@ def recognise(workspace: Workspace, path: Path, version: tuple[int, int]) -> Sli
     if record is None:
         return None
     # A copy leaves the record with the original.
-    if record.path == str(path) or not Path(record.path).exists() or is_replaced(record):
+    if record.path == str(path) or is_missing(record):
         with changing_record(workspace, record.id) as record:
-            _move(record, path, version)
+            move_record(workspace, record, path, version)
     return record
 
 
 def result_files(workspace: Workspace, slide_id: str) -> list[Path]:
     """Oldest first."""
-    paths = (workspace.slides / slide_id).glob("[!.]*.npz")
-    return sorted(paths, key=lambda path: path.stat().st_mtime_ns)
-
-
-def forget_slide(workspace: Workspace, slide_id: str) -> None:
-    """Its results and corrections go, and the copy of an upload. No other slide is ever touched."""
-    with workspace.lock():
-        path = Path((record := load_record(workspace, slide_id)).path)
-        thumbnail_path(workspace, path, record.stamp).unlink(missing_ok=True)
-        (workspace.slides / slide_id / "slide.json").unlink()
-        for folder in (workspace.slides, workspace.stages):
-            shutil.rmtree(folder / slide_id, ignore_errors=True)
-        if path.parent.parent == workspace.uploads:
-            path.unlink(missing_ok=True)
+    return newest_first((workspace.slides / slide_id).glob("[!.]*.npz"))[::-1]
 
 
 @contextmanager
@@ -252,7 +275,7 @@ def changing_record(workspace: Workspace, slide_id: str) -> Iterator[SlideRecord
     with workspace.lock():
         record = load_record(workspace, slide_id)
         yield record
-        _save(workspace, record)
+        save_record(workspace, record)
 
 
 def open_slide(record: SlideRecord) -> Slide:
@@ -273,5 +296,5 @@ def _fingerprint(path: Path, version: tuple[int, int]) -> str:
     return fingerprint(path)
 
 
-def _save(workspace: Workspace, record: SlideRecord) -> None:
-    write_atomically(workspace.slides / record.id / "slide.json", record.model_dump_json())
+def save_record(workspace: Workspace, record: SlideRecord) -> None:
+    workspace.history.write(record_path(workspace, record.id), record.model_dump_json())

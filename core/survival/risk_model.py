@@ -1,6 +1,6 @@
 """A frozen Cox model: enough to give one patient's absolute risk, and no patient's row."""
 
-from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -156,12 +156,9 @@ def risk_models(workspace: Workspace) -> dict[str, RiskModel]:
 
 def own_risk_models(workspace: Workspace) -> dict[str, RiskModel]:
     """Those that were fitted or imported here."""
-    models = {}
-    for path in sorted(workspace.risk_models.glob("[!.]*.json")):
-        # Another process may be deleting it.
-        with suppress(FileNotFoundError):
-            models[path.stem] = read_document(path, RiskModel)
-    return models
+    read = partial(read_document, kind=RiskModel)
+    paths = sorted(workspace.risk_models.glob("[!.]*.json"))
+    return {path.stem: model for path in paths if (model := workspace.intact(path, read))}
 
 
 def find_risk_model(
@@ -192,12 +189,17 @@ def save_risk_model(model: RiskModel, folder: Path) -> None:
     write_atomically(folder / f"{model.name}.json", model.model_dump_json() + "\n")
 
 
-def remove_risk_model(name: str, folder: Path) -> None:
-    (folder / f"{name}.json").unlink(missing_ok=True)
+def remove_risk_model(workspace: Workspace, name: str) -> None:
+    workspace.history.remove(workspace.risk_models / f"{name}.json")
+
+
+def replace_risk_model(workspace: Workspace, model: RiskModel) -> None:
+    workspace.history.keep(workspace.risk_models / f"{model.name}.json")
+    save_risk_model(model, workspace.risk_models)
 
 
 def add_risk_model(workspace: Workspace, model: RiskModel) -> None:
     with workspace.lock():
         if model.name in risk_models(workspace):
             raise UserError(f"There is already a risk model '{model.name}'. Choose another name.")
-        save_risk_model(model, workspace.risk_models)
+        replace_risk_model(workspace, model)

@@ -16,7 +16,6 @@ from erlens.core.analysis.regions import UNCORRECTED
 from erlens.core.cluster import each_slide
 from erlens.core.cohorts.cohort import RemoteFile
 from erlens.core.progress import Progress
-from erlens.core.slides.formats import fingerprint
 from erlens.core.slides.pyramid import READER_VERSION, DamagedRegionError
 from erlens.core.slides.slide import Slide
 from erlens.core.slides.units import checked_mpp
@@ -24,7 +23,7 @@ from erlens.core.sources import web
 from erlens.core.sources.remote_slide import remote_slide
 from erlens.core.store.feature_files import is_synthetic, read_factors, read_features
 from erlens.core.store.models import active_models
-from erlens.core.store.slides import find_record
+from erlens.core.store.slides import content_id, find_record
 from erlens.core.store.stages import kept_stages
 from erlens.core.training.dataset import Input, is_feature_file
 from erlens.core.training.extraction import Arrays, Extraction, extract
@@ -132,11 +131,11 @@ def each_input(
 def input_id(item: Input) -> str:
     """Names it by its content."""
     source = item.source
-    return fingerprint(source) if isinstance(source, Path) else stage_key(source.md5 or source.url)
+    return content_id(source) if isinstance(source, Path) else stage_key(source.md5 or source.url)
 
 
 def cached_bag(workspace: Workspace, item: Input, key: object, arrays: Callable[[], Arrays]) -> Bag:
-    path = workspace.cache / "bags" / f"{stage_key(READER_VERSION, key)}.npz"
+    path = workspace.bags / f"{input_id(item)}-{stage_key(READER_VERSION, key)}.npz"
     if not path.exists():
         try:
             made = arrays()

@@ -1,7 +1,5 @@
 """Takes a deleted model out of the runs, so that a later one of its name inherits nothing."""
 
-import shutil
-
 from erlens.core import jobs
 from erlens.core.training.runs import all_runs, job_key, run_folder, save_run
 from erlens.core.workspace import Workspace
@@ -18,7 +16,7 @@ def runs_of(workspace: Workspace, model: str) -> list[str]:
 def forget_model(workspace: Workspace, name: str) -> None:
     """Its held-out scores and tests go. A run goes with its last model, which frees its name."""
     for predictions in workspace.runs.glob(f"*/{name}.parquet"):
-        predictions.unlink()
+        workspace.history.remove(predictions)
     # A finished validation keeps each patient's score in the queue.
     for job in jobs.find_all(workspace, "").values():
         if isinstance(job.result, dict) and job.result.get("model") == name:
@@ -31,7 +29,7 @@ def forget_model(workspace: Workspace, name: str) -> None:
         if rest:
             save_run(workspace, run.model_copy(update={"outcomes": rest}))
         else:
-            shutil.rmtree(run_folder(workspace, run.request.name))
+            workspace.history.remove(run_folder(workspace, run.request.name))
 
 
 def forget_risk_model(workspace: Workspace, name: str) -> None:

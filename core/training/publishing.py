@@ -7,6 +7,7 @@ import pandas as pd
 from erlens.core.cohorts.cohort import Cohort, save_cohort, stored_cohort
 from erlens.core.cohorts.selection import Filter, Sample
 from erlens.core.cohorts.vocabulary import LUMINAL
+from erlens.core.history import Change
 from erlens.core.patient_ids import patient_keys
 from erlens.core.reports.wording import p_phrase, with_limits
 from erlens.core.survival.regression import regress
@@ -65,7 +66,10 @@ def publish(workspace: Workspace, checked: Check, name: str, learnt: Learnt) -> 
     save_model(model, workspace.models)
     origin = card.source(model.digest)
     runs.save_predictions(workspace, checked.request.name, name, data.with_outcomes(table))
-    with workspace.lock():
+    change = Change(
+        action=f"Added the held-out scores of {name}", subject=checked.request.cohort or ""
+    )
+    with workspace.transaction(change):
         if stored := stored_cohort(workspace, checked.request.cohort or ""):
             save_cohort(workspace, _with_scores(stored, origin, table["score"]), replace=True)
     outcome = runs.Outcome(

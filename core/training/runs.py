@@ -4,6 +4,7 @@ import json
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,6 +13,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, RootModel
 
 from erlens.core import jobs
+from erlens.core.history import Change
 from erlens.core.store.models import library
 from erlens.core.training.outcome import Evaluation
 from erlens.core.training.recipes import Settings, settings_for
@@ -19,7 +21,7 @@ from erlens.core.workspace import FORMAT_VERSION, Workspace
 from erlens.models.card import ModelCard, ModelName, Task
 from erlens.models.errors import UserError
 from erlens.models.evidence import Evidence
-from erlens.models.storage import read_document, replacing, write_atomically
+from erlens.models.storage import newest_first, read_document, replacing, write_atomically
 
 Preset = Literal["practice", "tcga-quick", "tcga-full"]
 
@@ -78,16 +80,17 @@ def job_key(name: str) -> str:
 
 def find_run(workspace: Workspace, name: str) -> Run | None:
     path = run_folder(workspace, name) / "run.json"
-    return read_document(path, Run) if path.exists() else None
+    return workspace.intact(path, partial(read_document, kind=Run))
 
 
 def all_runs(workspace: Workspace) -> list[Run]:
-    paths = sorted(workspace.runs.glob("*/run.json"), key=lambda path: -path.stat().st_mtime_ns)
-    return [read_document(path, Run) for path in paths]
+    paths = newest_first(workspace.runs.glob("*/run.json"))
+    return [run for path in paths if (run := find_run(workspace, path.parent.name))]
 
 
 def save_run(workspace: Workspace, run: Run) -> None:
-    write_atomically(run_folder(workspace, run.request.name) / "run.json", run.model_dump_json())
+    path = run_folder(workspace, run.request.name) / "run.json"
+    workspace.history.write(path, run.model_dump_json())
 
 
 def begin(workspace: Workspace, request: Request) -> Run:
@@ -95,8 +98,8 @@ def begin(workspace: Workspace, request: Request) -> Run:
     earlier = find_run(workspace, request.name)
     if earlier and earlier.outcomes:
         raise UserError(f"There is already a run '{request.name}'. Choose another name.")
-    if earlier and earlier.request != request:
-        shutil.rmtree(run_folder(workspace, request.name))
+    if not earlier or earlier.request != request:
+        shutil.rmtree(run_folder(workspace, request.name), ignore_errors=True)
     save_run(workspace, run := Run(request=request))
     return run
 
@@ -149,10 +152,9 @@ def delete_run(workspace: Workspace, name: str) -> None:
     if name not in (names := run_names(workspace)):
         known = f"Choose from: {', '.join(names)}." if names else "Nothing has been trained."
         raise UserError(f"There is no run '{name}'. {known}")
-    with while_idle(workspace, name):
-        # First, as a folder without it is no run, however much of the rest is left.
-        (run_folder(workspace, name) / "run.json").unlink()
-        shutil.rmtree(run_folder(workspace, name))
+    change = Change(action="Deleted the training run", subject=name, removal=True)
+    with while_idle(workspace, name), workspace.transaction(change) as history:
+        history.remove(run_folder(workspace, name))
         jobs.forget(workspace, job_key(name))
 
 
@@ -172,8 +174,8 @@ def interim_results(workspace: Workspace, name: str) -> list[Interim]:
 
 
 def save_predictions(workspace: Workspace, run: str, model: str, table: pd.DataFrame) -> None:
-    with replacing(run_folder(workspace, run) / f"{model}.parquet") as partial:
-        table.to_parquet(partial)
+    with replacing(run_folder(workspace, run) / f"{model}.parquet") as unfinished:
+        table.to_parquet(unfinished)
 
 
 def predictions(workspace: Workspace, run: str, model: str) -> pd.DataFrame | None:

@@ -29,7 +29,7 @@ def show_question(workspace: Workspace) -> None:
 
 @st.dialog("Delete this model?", on_dismiss="rerun")
 def _confirm(workspace: Workspace, deletion: Deletion | RiskDeletion) -> None:
-    st.markdown(f"**{literal(deletion.name)}** will be deleted. This cannot be undone.")
+    st.markdown(f"**{literal(deletion.name)}** goes to the bin, on the History page.")
     st.markdown("\n".join(f"- {literal(line)}" for line in deletion.consequences))
     with st.container(horizontal=True):
         agreed = st.button(literal(f"Delete {deletion.name}"), key="delete", type="primary")

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from erlens.core.analysis.result import Analysis
-from erlens.core.cases.case import remove_slide
+from erlens.core.cases.removal import remove_slide
 from erlens.core.cohorts.questions import unanswered
 from erlens.core.reports.annotations import annotations_for
 from erlens.core.slides.slide import Slide

@@ -9,7 +9,7 @@ import pytest
 
 import erlens as api
 from erlens.core.analysis import embeddings, tissue
-from erlens.core.cases.case import remove_slide
+from erlens.core.cases.removal import remove_slide
 from erlens.core.cases.worklist import entries_of
 from erlens.core.slides.fields import Fields
 from erlens.core.slides.grid import Grid

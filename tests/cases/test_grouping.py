@@ -2,9 +2,10 @@ import threading
 
 import pytest
 
-from erlens.core.cases.case import change_details, remove_slide
+from erlens.core.cases.case import change_details
 from erlens.core.cases.details import Details, save_details
 from erlens.core.cases.grouping import assign
+from erlens.core.cases.removal import remove_slide
 from erlens.core.store.slides import add_slide, all_records, changing_record
 from erlens.models.errors import UserError
 from tests.cases.support import case, pictures
@@ -69,7 +70,7 @@ def test_a_contradiction_stops_the_grouping_and_loses_nothing(workspace, slides)
     a, b, _ = slides
     change_details(workspace, a.id, age=61)
     change_details(workspace, b.id, age=48)
-    with pytest.raises(UserError, match="differ in Age: 48 and 61"):
+    with pytest.raises(UserError, match="differ in age: 48 and 61"):
         assign(workspace, {a.id: "P1", b.id: "P1"})
     assert [
         (found.patient, found.details.age) for found in (case(workspace, r) for r in (a, b))

@@ -48,8 +48,9 @@ def scores(workspace, record):
 
 
 def mentions(workspace, name):
-    """The files that still name it."""
-    files = [p for p in workspace.root.rglob("*") if p.is_file() and "cache" not in p.parts]
+    """The files outside the bin that still name it."""
+    files = [p for p in workspace.root.rglob("*") if not {"cache", "history"} & set(p.parts)]
+    files = [p for p in files if p.is_file()]
     held = {p: np.load(p).get("about", np.zeros(0)).tobytes() for p in files if p.suffix == ".npz"}
     return [p for p in files if name.encode() in held.get(p, p.read_bytes()) + p.name.encode()]
 

@@ -143,4 +143,4 @@ def test_the_doctor_passes_a_sound_install_and_names_a_damaged_model(
     import_models(workspace, "a", pack(real_models["mes_epi"]), "mine")
     (workspace.models / "mine.safetensors").write_bytes(b"")
     assert run(["doctor"]) == 1
-    assert re.search("PROBLEM models: .*mine.json are damaged", capsys.readouterr().out)
+    assert re.search("PROBLEM workspace: A model .*mine.json was damaged", capsys.readouterr().out)
