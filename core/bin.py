@@ -1,20 +1,21 @@
 """What the bin holds, and how it is emptied of every trace of what was removed."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from erlens.core import jobs
-from erlens.core.cases.details import details_files, details_path
+from erlens.core.cases.details import Details, details_files, details_path
 from erlens.core.cohorts.cohort import unused_expression_files
 from erlens.core.damage import damaged_folder, files_set_aside
 from erlens.core.history import Change
 from erlens.core.slides.formats import SINGLE_FILE_SUFFIXES
-from erlens.core.store.slides import all_records, read_record, record_path
+from erlens.core.store.slides import all_records, read_record
 from erlens.core.undo import in_bin
 from erlens.core.workspace import Workspace
 from erlens.models.errors import UserError
+from erlens.models.storage import PARTIAL_FILES
 
 WARNING = "Emptying the bin cannot be undone. It clears the history too, which holds earlier notes."
 
@@ -26,8 +27,9 @@ class Contents(NamedTuple):
 
 
 def bin_contents(workspace: Workspace) -> Contents:
+    details = _details_without_slides(workspace).values()
     others: dict[str, Sequence[object]] = {
-        "Details of patients who have no slide": _details_without_slides(workspace),
+        "Details of patients who have no slide": [d for d in details if d != Details()],
         "Uploads that belong to no slide": _uploads_without_slides(workspace),
         "Damaged files that were set aside": files_set_aside(workspace.root),
     }
@@ -35,12 +37,12 @@ def bin_contents(workspace: Workspace) -> Contents:
     return Contents(in_bin(workspace.history.changes()), counted)
 
 
-def _details_without_slides(workspace: Workspace) -> list[Path]:
+def _details_without_slides(workspace: Workspace) -> dict[Path, Details]:
     """They wait for a slide to be given their patient's name again."""
     records = all_records(workspace)
     keys = {key for record in records for key in (record.case_key, record.own_key)}
     used = {details_path(workspace, key) for key in keys}
-    return [path for path in details_files(workspace) if path not in used]
+    return {path: kept for path, kept in details_files(workspace).items() if path not in used}
 
 
 def _uploads_without_slides(workspace: Workspace) -> list[Path]:
@@ -55,7 +57,7 @@ def empty_bin(workspace: Workspace, agreed: Contents) -> None:
         if bin_contents(workspace) not in (agreed, ([], [])):
             raise UserError("The bin has changed meanwhile, and was not emptied. Look again.")
         present = {record.id for record in all_records(workspace)}
-        copies = workspace.history.folder.glob(f"*/before/{_relative(workspace, '*')}")
+        copies = workspace.history.folder.glob("*/before/slides/*/slide.json")
         gone = [path for path in copies if path.parent.name not in present]
         removed = [record for path in gone if (record := workspace.intact(path, read_record))]
         ids = {path.name for path in workspace.slides.glob("*")} - present
@@ -66,15 +68,19 @@ def empty_bin(workspace: Workspace, agreed: Contents) -> None:
                 path.unlink(missing_ok=True)
         files = {Path(file).name for record in removed for file in (record.path, *record.copies)}
         jobs.forget_mentions(workspace, files)
-        unused = (_details_without_slides, _uploads_without_slides, unused_expression_files)
-        # A bag with no fingerprint in its name could be of any slide.
-        unnamed = [path for path in workspace.bags.glob("*.npz") if "-" not in path.name]
-        for path in (*(path for find in unused for path in find(workspace)), *unnamed):
+        for path in _unused_files(workspace):
             path.unlink(missing_ok=True)
         for folder in (workspace.thumbnails, damaged_folder(workspace.root)):
             shutil.rmtree(folder, ignore_errors=True)
         workspace.history.clear()
 
 
-def _relative(workspace: Workspace, slide_id: str) -> Path:
-    return record_path(workspace, slide_id).relative_to(workspace.root)
+def _unused_files(workspace: Workspace) -> Iterator[Path]:
+    yield from _details_without_slides(workspace)
+    yield from _uploads_without_slides(workspace)
+    yield from unused_expression_files(workspace)
+    # A bag with no fingerprint in its name could be of any slide.
+    yield from (path for path in workspace.bags.glob("[!.]*.npz") if "-" not in path.name)
+    # A kill leaves these. They are written under the lock, so none is in use.
+    for pattern in ("cases/{}", "cohorts/{}", "slides/*/{}json"):
+        yield from workspace.root.glob(pattern.format(PARTIAL_FILES))

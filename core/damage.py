@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -27,10 +28,6 @@ class SetAside(NamedTuple):
     note: str
     # Whether it was dismissed on a page.
     seen: bool
-
-    def dismiss(self) -> None:
-        with suppress(FileNotFoundError):
-            (self.folder / _SEEN).touch()
 
 
 def damaged_folder(root: Path) -> Path:
@@ -58,3 +55,9 @@ def files_set_aside(root: Path) -> list[SetAside]:
             seen = note.with_name(_SEEN).exists()
             found.append(SetAside(note.parent, note.read_text("utf-8", "replace"), seen))
     return found
+
+
+def dismiss(files: Iterable[SetAside]) -> None:
+    for file in files:
+        with suppress(FileNotFoundError):
+            (file.folder / _SEEN).touch()

@@ -137,7 +137,7 @@ class History:
             folder.rmdir()
 
     def rely_on(self, path: Path) -> None:
-        """Says that undoing this change makes sense only while that file is there."""
+        """Notes a file that the change left alone, but that its undo must look at."""
         if self._is_ours and path.exists():
             self._open.mark("needs", path)
 
@@ -160,10 +160,10 @@ class History:
     def journal(self, number: int) -> Journal:
         return Journal(self.root, self.folder / str(number))
 
-    def changes(self) -> list[Change]:
+    def changes(self, most: int | None = None) -> list[Change]:
         """Newest first."""
         found = []
-        for number in self._numbers():
+        for number in self._numbers()[:most]:
             # The bin may be being emptied, and a damaged entry must not hide the others.
             with suppress(FileNotFoundError, DamagedError):
                 path = f"{self.folder}{os.sep}{number}{os.sep}change.json"

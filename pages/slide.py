@@ -10,28 +10,39 @@ from erlens.core.store.analyses import stored_analysis
 from erlens.core.store.background import job_key
 from erlens.core.store.slides import open_slide
 from erlens.core.workspace import Workspace
+from erlens.models.errors import UserError
 from erlens.pages.case_views.batch import follow_batch
+from erlens.pages.case_views.removing import offer_removal
 from erlens.pages.case_views.summary import show_brief_risk
 from erlens.pages.slide_views.adjusting import (
     ask_for_scale,
     offer_all_tissue,
     offer_rival_scales,
     show_settings,
+    show_supplied_scale,
 )
 from erlens.pages.slide_views.exports import show_exports
 from erlens.pages.slide_views.findings import show_findings
 from erlens.pages.widgets import job_panel
 from erlens.pages.widgets.open_slide import address_of, required_record
-from erlens.pages.widgets.presenting import shown
+from erlens.pages.widgets.presenting import discreet, shown
 from erlens.pages.widgets.text import explained, guarded, literal, synthetic_badge
 from erlens.pages.widgets.viewer.component import show_viewer
 
 workspace = Workspace()
 record = required_record(workspace)
-slide, case = open_slide(record), case_of(workspace, record)
+try:
+    slide, case = open_slide(record), case_of(workspace, record)
+except UserError as error:
+    st.warning(literal(discreet(error)))
+    offer_removal(workspace, record)
+    st.stop()
 entries = start_case(workspace, case.slides, first=record)
 entry = entries[case.slides.index(record)]
 analysis = stored_analysis(workspace, record, entry.models)
+if entry.result and not analysis:
+    # Its maps were damaged, and are to be made again.
+    st.rerun()
 spreads = heterogeneity(analysis, record) if analysis else {}
 galleries = {title: fields for s in spreads.values() for title, fields in s.galleries.items()}
 with st.container(horizontal=True, wrap=False):
@@ -48,15 +59,18 @@ with st.container(horizontal=True, wrap=False):
             if slide.mpp:
                 with st.popover("Adjust"), st.container(width=330, gap="xsmall"):
                     show_settings(workspace, record, slide, entry.models["tumour"].card)
+                    offer_removal(workspace, record)
             if analysis and entry.result and entry.result.complete:
                 with st.popover("Export"):
                     show_exports(record, analysis, entry.result)
+        show_supplied_scale(workspace, record)
         if slide.sections:
             st.caption(f"The file's {len(slide.sections)} sections are shown and scored together.")
         if slide.mpp is None:
             st.info(f"This file {slide.why_no_scale}. Give the scale to start the analysis.")
             offer_rival_scales(workspace, record, slide)
             ask_for_scale(workspace, record)
+            offer_removal(workspace, record)
         elif analysis and entry.result and entry.result.complete:
             show_findings(workspace, record, case, entry.result, analysis.about, spreads)
             follow_batch(workspace, entries)

@@ -77,8 +77,10 @@ def analysed_case(workspace: Workspace, path: Path, progress: Progress) -> Case:
 
 def details_of(workspace: Workspace, slides: Sequence[SlideRecord]) -> Details:
     """A slide's own details stand in, as when its file is renamed to a barcode."""
-    keys = (slides[0].case_key, *(slide.own_key for slide in slides))
-    stored = next(filter(None, (stored_details(workspace, key) for key in keys)), None)
+    own = (stored_details(workspace, slide.own_key) for slide in slides)
+    stored = stored_details(workspace, slides[0].case_key) or next(
+        (details for details in own if details and details != Details()), None
+    )
     first = next((slide for slide in slides if slide.age or slide.stage), slides[0])
     return stored or Details(age=first.age, stage=first.stage)
 

@@ -61,6 +61,10 @@ def details_files(workspace: Workspace) -> dict[Path, Details]:
     return {path: details for path, details in stored.items() if details}
 
 
+def blank_files(workspace: Workspace) -> list[Path]:
+    return [path for path, details in details_files(workspace).items() if details == Details()]
+
+
 def stored_details(workspace: Workspace, case_key: str) -> Details | None:
     return _intact(workspace, details_path(workspace, case_key))
 

@@ -13,7 +13,6 @@ from erlens.core.cases.case import details_of
 from erlens.core.cases.details import (
     DETAIL_TITLES,
     Details,
-    details_path,
     merged,
     save_details,
     stored_details,
@@ -126,11 +125,9 @@ def _move_details(
         targets = {after[slide.id] for slide in before.get(key, ())}
         found = details_of(workspace, before[key]) if targets else stored_details(workspace, key)
         parts[targets.pop() if len(targets) == 1 else key] += filter(None, [found])
+    # Blank ones too, so that an earlier edit cannot be redone on whoever has the name now.
     for key in involved:
-        if any(part != Details() for part in parts[key]):
-            save_details(workspace, key, merged(titles.get(key, ""), parts[key]))
-        else:
-            workspace.history.remove(details_path(workspace, key))
+        save_details(workspace, key, merged(titles.get(key, ""), parts[key]))
 
 
 def read_grouping(table: Table, answers: Answers) -> GroupingTable:

@@ -63,10 +63,12 @@ def remove_slide(workspace: Workspace, slide_id: str) -> None:
         jobs.discard(workspace, map(job_key, {*files, *copies_of(record)}))
         change = Change(action="Removed the slide", subject=record.name, removal=True)
         with workspace.transaction(change) as history:
-            others = [other for other in all_records(workspace) if other.id != slide_id]
-            for key in {record.case_key, record.own_key}:
-                shared = any(other.case_key == key for other in others)
-                (history.rely_on if shared else history.remove)(details_path(workspace, key))
+            case = [r.id for r in all_records(workspace) if r.case_key == record.case_key]
+            for other in set(case) - {slide_id}:
+                history.rely_on(record_path(workspace, other))
+            details = details_path(workspace, record.case_key)
+            (history.rely_on if len(case) > 1 else history.remove)(details)
+            history.remove(details_path(workspace, record.own_key))
             uploads = filter(workspace.is_upload, files)
             for path in (
                 record_path(workspace, slide_id),

@@ -28,9 +28,11 @@ def call_text(card: ModelCard, value: float | None) -> str | None:
 
 
 def entry_lines(entry: Entry) -> list[str]:
+    supplied = ", scale supplied" * bool(entry.record and entry.record.supplied_mpp)
     if not entry.result or entry.state != "scored":
-        return [STATE_TITLES[entry.state]]
-    lines = [f"{entry.result.tumour_mm2:.2f} mm² of tumour{', edited' * entry.result.edited}"]
+        return [STATE_TITLES[entry.state] + supplied]
+    edited = ", edited" * entry.result.edited
+    lines = [f"{entry.result.tumour_mm2:.2f} mm² of tumour{edited}{supplied}"]
     for key, value in entry.result.scores.items():
         if value is not None and (call := call_text(entry.models[key].card, value)):
             lines.append(f"{entry.layers[key].title}: {call}")
@@ -66,6 +68,13 @@ def left_out_text(result: Scores) -> str | None:
     if count := result.damaged_tiles:
         parts.append(f"{count} damaged tile{'s' * (count > 1)}")
     return f"Left out: {', '.join(parts)}." if parts else None
+
+
+def scale_text(record: SlideRecord) -> str | None:
+    if not record.supplied_mpp:
+        return None
+    stated = f" The file says {record.file_mpp:.4g}." if record.file_mpp else ""
+    return f"The scale, {record.supplied_mpp:g} microns per pixel, was supplied.{stated}"
 
 
 def was_learnt(slides: Iterable[SlideRecord], cards: Iterable[ModelCard]) -> bool:

@@ -7,12 +7,13 @@ from pathlib import Path
 import streamlit as st
 
 from erlens.core import jobs
-from erlens.core.cases.worklist import Entry
+from erlens.core.cases.worklist import Entry, copies_among
 from erlens.core.reports.findings import entry_lines, was_learnt
 from erlens.core.store.background import job_key
-from erlens.core.store.slides import add_slide
+from erlens.core.store.slides import add_slide, is_missing
 from erlens.core.workspace import Workspace
 from erlens.models.errors import UserError
+from erlens.pages.case_views.removing import offer_removal
 from erlens.pages.widgets.open_slide import show_slide
 from erlens.pages.widgets.presenting import discreet, shown
 from erlens.pages.widgets.text import explained, literal
@@ -35,6 +36,7 @@ def show_cards(
     cards are those of one case, and are larger."""
     st.html(_STYLE)
     grid = st.grid(6 if listed else 3, min_column_width=190)
+    copies = copies_among(listed)
     for entry in entries:
         url = thumbnail_url(entry.path, entry.stamp)
         # By the file and not by its place, as the list can change between a look and a click.
@@ -44,6 +46,13 @@ def show_cards(
             label = literal(shown("Slide", entry.path.name))
             page = st.button(label, key=f"open-{name}", type="tertiary") and "slide"
             _show_state(entry)
+            if same := copies.get(entry.path):
+                names = ", ".join(literal(shown("Slide", path.name)) for path in same)
+                st.markdown(f":orange[:small[:material/content_copy: The same slide as {names}]]")
+            if entry.record and not listed:
+                if is_missing(entry.record):
+                    st.markdown(":orange[:small[:material/warning: Its file is not found.]]")
+                offer_removal(workspace, entry.record)
             if listed and entry.patient:
                 label, icon = literal(shown("Patient", entry.patient)), ":material/person:"
                 page = (
@@ -74,6 +83,7 @@ def _open(workspace: Workspace, entry: Entry, listed: Sequence[Entry], page: str
             with suppress(UserError):
                 add_slide(workspace, other.path)
     with explained():
+        record = add_slide(workspace, entry.path)
         # Opening a slide tries again what failed or was stopped.
         jobs.forget(workspace, job_key(entry.path))
-        show_slide(add_slide(workspace, entry.path), page)
+        show_slide(record, page)

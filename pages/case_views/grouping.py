@@ -6,13 +6,14 @@ import streamlit as st
 
 from erlens.core import jobs
 from erlens.core.cases.grouping import assign, group_job, grouping_from, read_grouping
-from erlens.core.cases.worklist import Entry
+from erlens.core.cases.worklist import Entry, copies_among
 from erlens.core.cohorts.questions import unanswered
 from erlens.core.cohorts.tables import read_table
 from erlens.core.store.slides import add_slide
 from erlens.core.workspace import Workspace
 from erlens.pages.widgets import job_panel
 from erlens.pages.widgets.matches import matches_title, show_matches
+from erlens.pages.widgets.notices import offering_undo
 from erlens.pages.widgets.presenting import presenting
 from erlens.pages.widgets.questions import ask_questions
 from erlens.pages.widgets.text import explained, show_notes
@@ -32,20 +33,28 @@ def close() -> None:
 def ask(workspace: Workspace, entries: Sequence[Entry]) -> None:
     st.session_state[_KEY] = True
     st.caption("Slides with a TCGA barcode are grouped already.")
-    paths = {entry.path.name: entry.path for entry in entries}
+    # The files of one slide are one choice, as they cannot belong to two patients.
+    paths = {
+        " = ".join(sorted(file.name for file in (path, *same))): path
+        for path, same in copies_among(entries).items()
+    }
     by_hand, by_table = st.tabs(["By hand", "From a table"])
     with by_hand, st.form("by hand", border=False), explained():
         chosen = st.multiselect("Slides", paths, placeholder="Choose or type")
         patient = st.text_input("Patient", placeholder="Leave empty to ungroup", max_chars=100)
         if st.form_submit_button("Group these", type="primary") and chosen:
-            assign(workspace, {add_slide(workspace, paths[name]).id: patient for name in chosen})
+            patients = {add_slide(workspace, paths[name]).id: patient for name in chosen}
+            with offering_undo(workspace):
+                assign(workspace, patients)
             st.rerun()
     with by_table, explained():
         _by_table(workspace, entries)
 
 
 def _by_table(workspace: Workspace, entries: Sequence[Entry]) -> None:
-    file = st.file_uploader("CSV or Excel, with columns slide and patient; age and stage too")
+    file = st.file_uploader(
+        "CSV or Excel, with columns slide and patient; age, stage, ER and HER2 too"
+    )
     if file is None:
         return
     answers = st.session_state.setdefault(f"{_KEY} answers {file.file_id}", {})

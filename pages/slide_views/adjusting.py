@@ -1,11 +1,11 @@
-"""A slide's settings: scale, thresholds, regions from QuPath, and its removal."""
+"""A slide's settings: scale, thresholds, and regions from QuPath."""
 
 import streamlit as st
 
 from erlens.core.analysis.result import Analysis
-from erlens.core.cases.removal import remove_slide
 from erlens.core.cohorts.questions import unanswered
 from erlens.core.reports.annotations import annotations_for
+from erlens.core.reports.findings import scale_text
 from erlens.core.slides.slide import Slide
 from erlens.core.slides.units import COARSEST_MPP, FINEST_MPP
 from erlens.core.store.corrections import edit_regions, set_all_tissue, set_mpp, set_thresholds
@@ -35,6 +35,14 @@ def ask_for_scale(workspace: Workspace, record: SlideRecord) -> None:
             with explained():
                 set_mpp(workspace, record.id, mpp)
                 st.rerun()
+
+
+def show_supplied_scale(workspace: Workspace, record: SlideRecord) -> None:
+    """Every area and score depends on it, so it stands beside them."""
+    if text := scale_text(record):
+        st.caption(f":orange[:material/straighten:] {text}")
+        label = "Use the file's scale" if record.file_mpp else "Forget this scale"
+        st.button(label, type="tertiary", on_click=guarded(set_mpp, workspace, record.id, None))
 
 
 def offer_rival_scales(workspace: Workspace, record: SlideRecord, slide: Slide) -> None:
@@ -95,14 +103,6 @@ def show_settings(
         ask_for_scale(workspace, record)
     if not presenting():
         _import_regions(workspace, record, slide)
-    with st.expander("Remove from ERLens", type="compact"):
-        st.write(
-            "Its maps, regions and any uploaded copy are deleted, and the case's details with its "
-            "last slide. Your own file is not touched."
-        )
-        if st.button("Remove", type="primary"):
-            remove_slide(workspace, record.id)
-            st.switch_page("pages/cases.py")
 
 
 def _import_regions(workspace: Workspace, record: SlideRecord, slide: Slide) -> None:

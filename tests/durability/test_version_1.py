@@ -9,6 +9,8 @@ import pytest
 from erlens.core.analysis.result import read_analysis
 from erlens.core.analysis.scores import score
 from erlens.core.cases.case import case_of
+from erlens.core.cases.grouping import assign
+from erlens.core.cases.removal import remove_slide
 from erlens.core.cases.worklist import worklist
 from erlens.core.cohorts.library import open_cohort
 from erlens.core.molecular.labelling import stored_expression
@@ -16,6 +18,7 @@ from erlens.core.store.models import library
 from erlens.core.store.slides import all_records, result_files
 from erlens.core.survival.risk_model import risk_models
 from erlens.core.training.runs import all_runs, predictions
+from erlens.core.undo import undo
 from erlens.core.workspace import Workspace
 from erlens.models.errors import UserError
 from tests.cases.support import analysed
@@ -42,6 +45,18 @@ def test_its_slide_keeps_its_maps_regions_and_details(stored, tmp_path):
     details = case_of(stored, again).details
     assert (again.regions, details.age, details.stage) == (record.regions, 58, 2)
     assert len(result_files(stored, record.id)) == 2
+
+
+def test_its_work_can_be_regrouped_removed_and_restored(stored, tmp_path):
+    (record,) = all_records(stored)
+    assign(stored, {record.id: "Ann"})
+    remove_slide(stored, record.id)
+    for change in stored.history.changes():
+        undo(stored, change.number)
+    (again,) = all_records(stored)
+    details = case_of(stored, again).details
+    assert (again.regions, again.patient, details.age, details.stage) == (record.regions, "", 58, 2)
+    assert len(result_files(stored, record.id)) == 1
 
 
 def test_its_cohort_model_run_and_risk_model_give_what_they_gave(stored, erlens):
