@@ -6,14 +6,17 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
+from weakref import WeakKeyDictionary
 
 import psutil
-from playwright.sync_api import Page, sync_playwright
+from playwright.sync_api import Browser, Page, WebSocket, sync_playwright
 from playwright.sync_api import TimeoutError as PlaywrightTimeout
+from streamlit.proto.BackMsg_pb2 import BackMsg
+from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
 ROOT = Path(__file__).parents[2]
 CHROMIUM = (
@@ -21,48 +24,133 @@ CHROMIUM = (
     or shutil.which("chromium")
     or shutil.which("chromium-browser")
 )
+_IDLE = 'html:not([data-saving], [data-waiting]) .stApp[data-test-script-state="notRunning"]'
+_runs: WeakKeyDictionary[Page, str] = WeakKeyDictionary()
+
+
+class Server(str):
+    """A server's address. It can be stopped, and started again at the same one."""
+
+    def __new__(cls, *_: Any) -> Self:
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            return super().__new__(cls, f"http://127.0.0.1:{probe.getsockname()[1]}")
+
+    def __init__(self, home: Path, command: Sequence[str | Path], settings: dict[str, str]) -> None:
+        self._port, self._home, self._environment = int(self.rpartition(":")[2]), home, settings
+        self._command = command or [sys.executable, ROOT / "cli.py"]
+        self._process: psutil.Popen | None = None
+
+    def start(self) -> None:
+        """Outside the checkout, so that only the packaged config can be in effect."""
+        self._home.mkdir(exist_ok=True)
+        settings = {"ERLENS_HOME": str(self._home), "STREAMLIT_SERVER_HEADLESS": "true"}
+        with (self._home / "server.log").open("ab") as log:
+            self._process = psutil.Popen(
+                [*self._command, "--port", str(self._port)],
+                cwd=self._home,
+                env=os.environ | settings | self._environment,
+                stdout=log,
+                stderr=subprocess.STDOUT,
+            )
+        _wait_for(self._port, self._process, self._home / "server.log")
+
+    def stop(self) -> None:
+        """A kill, with its workers."""
+        server, self._process = self._process, None
+        if server is None:
+            return
+        with suppress(psutil.NoSuchProcess):
+            for process in (*server.children(recursive=True), server):
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+        server.wait()
+
+    def restart(self) -> None:
+        self.stop()
+        self.start()
 
 
 @contextmanager
-def serving(home: Path, command: Sequence[str | Path] = (), **environment: str) -> Iterator[str]:
-    """Started outside the checkout, so that only the packaged config can be in effect."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    home.mkdir(exist_ok=True)
-    settings = {"ERLENS_HOME": str(home), "STREAMLIT_SERVER_HEADLESS": "true", **environment}
-    with (home / "server.log").open("ab") as log:
-        server = psutil.Popen(
-            [*(command or [sys.executable, ROOT / "cli.py"]), "--port", str(port)],
-            cwd=home,
-            env=os.environ | settings,
-            stdout=log,
-            stderr=subprocess.STDOUT,
-        )
+def serving(home: Path, command: Sequence[str | Path] = (), **environment: str) -> Iterator[Server]:
+    server = Server(home, command, environment)
     try:
-        _wait_for(port, server, home / "server.log")
-        yield f"http://127.0.0.1:{port}"
+        server.start()
+        yield server
     finally:
-        with suppress(psutil.NoSuchProcess):
-            for process in (*server.children(recursive=True), server):
-                process.kill()
-        server.wait()
+        server.stop()
 
 
 @contextmanager
 def browser_page(width: int = 1366, height: int = 768, **options: Any) -> Iterator[Page]:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM)
-        page = browser.new_page(viewport={"width": width, "height": height}, **options)
-        page.set_default_timeout(45_000)
-        yield page
+        yield _first_tab(browser, viewport={"width": width, "height": height}, **options)
         browser.close()
 
 
+def other_browser(page: Page) -> Page:
+    """It shares no cookie and no storage with the page. `page.context.new_page()` does."""
+    assert page.context.browser
+    return _first_tab(page.context.browser, viewport=page.viewport_size)
+
+
+def _first_tab(browser: Browser, **options: Any) -> Page:
+    context = browser.new_context(**options)
+    context.set_default_timeout(45_000)
+    context.on("page", _follow_runs)
+    return context.new_page()
+
+
+def _follow_runs(page: Page) -> None:
+    """The page shows no sign of a run between asking for it and its start, but its socket does."""
+
+    def sent(frame: bytes) -> None:
+        message = BackMsg.FromString(frame)
+        if message.HasField("rerun_script") and not message.rerun_script.is_auto_rerun:
+            _runs[page] = "asked for"
+
+    def received(frame: bytes) -> None:
+        message = ForwardMsg.FromString(frame)
+        if message.HasField("new_session") and page in _runs:
+            _runs[page] = "started"
+        ended = message.HasField("script_finished") and _runs.get(page) == "started"
+        if ended and message.script_finished != ForwardMsg.FINISHED_EARLY_FOR_RERUN:
+            del _runs[page]
+
+    def opened(connection: WebSocket) -> None:
+        connection.on("framesent", sent)
+        connection.on("framereceived", received)
+        connection.on("close", lambda _: _runs.pop(page, None))
+
+    page.on("websocket", opened)
+
+
+def until(page: Page, condition: Callable[[], Any], seconds: float = 60) -> Any:
+    """Polls, while the page's events go on being handled."""
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "The condition was never met"
+        page.wait_for_timeout(50)
+    return found
+
+
+def painted(page: Page) -> None:
+    """Waits until what the page has been told to draw is on the screen."""
+    page.evaluate(
+        "async () => { for (const _ of [1, 2]) await new Promise(requestAnimationFrame) }"
+    )
+
+
 def settle(page: Page) -> None:
-    """Waits until the page's script has stopped running."""
-    page.wait_for_timeout(250)
-    page.locator('[data-testid="stApp"][data-test-script-state="notRunning"]').wait_for()
+    """Waits until what was done on the page has reached the server, and its answer is drawn."""
+
+    def quiet() -> bool:
+        painted(page)
+        return page.locator(_IDLE).count() == 1 and page not in _runs
+
+    # Twice, as the end of one run can start another.
+    until(page, lambda: quiet() and quiet())
 
 
 def choose(page: Page, label: str, option: str) -> None:

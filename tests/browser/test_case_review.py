@@ -17,7 +17,7 @@ from erlens.core.store.slides import all_records, choose_folder
 from tests.analysis.test_scoring import box
 from tests.browser.harness import ROOT, choose, serving, settle
 from tests.browser.test_cohorts import open_tab, saved
-from tests.browser.test_slide_review import VIEW, on_screen
+from tests.browser.test_slide_review import VIEW, at_rest, on_screen
 from tests.cases.support import analysed, analysed_case
 from tests.cohorts.support import imported
 from tests.reports.test_case_report import text_of
@@ -118,7 +118,7 @@ def test_the_viewers_tools(page, url, folder, workspace):
     field = page.get_by_role("button", name="Most active 1")
     x, y = map(int, re.search(r"(\d+)_(\d+)", field.locator("img").get_attribute("src")).groups())
     field.click()
-    page.wait_for_timeout(900)
+    at_rest(page)
     ((*centre, scale),) = page.evaluate(CENTRES)
     assert centre == pytest.approx([x + 256, y + 256], abs=2)
     page.keyboard.press("s")
@@ -127,9 +127,9 @@ def test_the_viewers_tools(page, url, folder, workspace):
     page.mouse.move(800, 400)
     page.mouse.down()
     page.mouse.move(720, 350, steps=5)
-    page.wait_for_timeout(300)
+    at_rest(page)
     page.mouse.up()
-    page.wait_for_timeout(900)
+    at_rest(page)
     left, right = page.evaluate(CENTRES)
     assert left == pytest.approx(right, abs=2)
     assert (left[0] > centre[0] + 50, left[2]) == (True, pytest.approx(scale, rel=0.02))
@@ -145,7 +145,7 @@ def test_the_viewers_tools(page, url, folder, workspace):
     page.evaluate("sessionStorage.clear()")
     page.goto(link)
     expect(page.locator("[data-part=title]")).to_have_text(["ER activity", "Mes/Epi"])
-    page.wait_for_timeout(600)
+    at_rest(page)
     assert page.evaluate(CENTRES)[1] == pytest.approx(left, rel=0.01)
     page.keyboard.press("f")
     page.wait_for_function("document.fullscreenElement")
@@ -193,8 +193,6 @@ def test_presenting_shows_no_name_on_any_page(page, url, folder, workspace):
     save_cohort(workspace, imported(table, keep=["Surname"]))
 
     def shows_a_secret():
-        settle(page)
-        page.wait_for_timeout(300)
         settle(page)
         return "secret" in (page.content() + page.url).lower()
 

@@ -9,7 +9,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from erlens.core.store.slides import add_slide, all_records
-from tests.browser.harness import settle
+from tests.browser.harness import painted, settle, until
 
 VIEW = "document.querySelector('.erl-viewer').ready"
 
@@ -37,14 +37,23 @@ def look_at(page, x, y, width):
         }}""",
         [x, y, width],
     )
-    page.wait_for_timeout(300)
-    while not page.evaluate(f"async () => (await {VIEW}).osd.world.getItemAt(0).getFullyLoaded()"):
-        page.wait_for_timeout(100)
+    at_rest(page)
+
+
+def at_rest(page):
+    """Waits until each pane has stopped moving, and has drawn all of its tiles."""
+    still = f"""async () => (await {VIEW}).panes.every(({{ osd, isOpen }}) => {{
+        const image = osd.world.getItemAt(0);
+        return isOpen && !osd.isAnimating() && image.getFullyLoaded() && !image.needsDraw();
+    }})"""
+    painted(page)
+    until(page, lambda: page.evaluate(still))
+    painted(page)
 
 
 def screen(page, layer):
     page.locator(f"[data-layer={layer}]").click()
-    page.wait_for_timeout(200)
+    at_rest(page)
     return np.asarray(Image.open(io.BytesIO(page.screenshot())).convert("RGB")).astype(int)
 
 

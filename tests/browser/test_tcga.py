@@ -3,7 +3,7 @@ import re
 import psutil
 from playwright.sync_api import expect
 
-from tests.browser.harness import settle
+from tests.browser.harness import settle, until
 from tests.browser.test_cohorts import open_tab
 from tests.sources.services import ARCHIVE
 
@@ -19,8 +19,7 @@ def test_a_cohort_is_built_through_an_interrupted_download(services, data, page,
     page.get_by_role("button", name="Check size and time").click()
     expect(page.get_by_text(re.compile(r"\d+ MB, about \d+ min.*1,132 diagnostic"))).to_be_visible()
     page.get_by_role("button", name="Start").click()
-    while services.faults[ARCHIVE]:
-        page.wait_for_timeout(100)
+    until(page, lambda: not services.faults[ARCHIVE])
     page.reload()
     page.get_by_role("button", name="Cancel").wait_for()
     for process in psutil.Process().children(recursive=True):
