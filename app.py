@@ -5,9 +5,10 @@ from pathlib import Path
 import streamlit as st
 from starlette.middleware import Middleware
 
+from erlens.pages.widgets.edit_routes import EDIT_ROUTES
 from erlens.pages.widgets.guard import Guard, safe_start
-from erlens.pages.widgets.presenting import show_switch
 from erlens.pages.widgets.text import explained
+from erlens.pages.widgets.top_bar import show_top_bar
 from erlens.pages.widgets.viewer.routes import ROUTES
 
 ARTWORK = Path(__file__).parent / "pages" / "widgets"
@@ -26,9 +27,11 @@ def main() -> None:
         st.Page("pages/model_library.py", title="Models"),
     ]
     page = st.navigation(pages, position="top")
-    show_switch()
+    show_top_bar()
     with explained():
         page.run()
 
 
-app = st.App(main, routes=ROUTES, middleware=[Middleware(Guard)], lifespan=safe_start)
+app = st.App(
+    main, routes=[*ROUTES, *EDIT_ROUTES], middleware=[Middleware(Guard)], lifespan=safe_start
+)

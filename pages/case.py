@@ -1,32 +1,27 @@
 """One patient: the answers, the slides, the details and the report."""
 
 from functools import partial
+from pathlib import Path
 
 import streamlit as st
 
-from erlens.core.cases.case import case_of, change_details
-from erlens.core.cases.details import MAX_NOTES
+from erlens.core.cases.case import case_of
 from erlens.core.cases.worklist import start_case
 from erlens.core.store.slides import load_record
 from erlens.core.workspace import Workspace
 from erlens.pages.case_views.batch import follow_batch
 from erlens.pages.case_views.cards import show_cards
 from erlens.pages.case_views.summary import show_answers
+from erlens.pages.widgets.details_form import show_details_form
 from erlens.pages.widgets.open_slide import required_record
-from erlens.pages.widgets.patient_details import ask_details
 from erlens.pages.widgets.presenting import hidden, presenting, shown
-from erlens.pages.widgets.text import explained, literal, synthetic_badge
-
-
-def save(field: str, value: object) -> None:
-    with explained():
-        change_details(workspace, record.id, **{field: value})
+from erlens.pages.widgets.text import literal, synthetic_badge
 
 
 def report(anonymous: bool) -> bytes:
     from erlens.core.reports.case_report import case_report
 
-    # Read again: the click that asks for it may be the one that saves the notes.
+    # Read again: another tab may have changed the case since this page was drawn.
     return case_report(workspace, case_of(workspace, load_record(workspace, record.id)), anonymous)
 
 
@@ -35,7 +30,7 @@ record = required_record(workspace)
 case = case_of(workspace, record)
 entries = start_case(workspace, case.slides, first=record)
 with st.container(horizontal=True, vertical_alignment="center"):
-    title = shown("Patient", case.patient) if case.patient else shown("Slide", record.name)
+    title = shown("Patient", case.patient) if case.patient else shown("Slide", Path(record.path))
     st.title(literal(title), width="content", anchor=False)
     if case.synthetic:
         synthetic_badge()
@@ -57,14 +52,5 @@ with answers:
     if not case.patient:
         st.caption("To add this patient's other slides, use **Group** on the Cases page.")
 with details.container(border=True):
-    ask_details(f"saved {record.id}", case.details, save)
-    if not hidden("Notes are"):
-        notes = f"notes {record.id}"
-        st.session_state[notes] = case.details.notes
-        st.text_area(
-            "Notes",
-            key=notes,
-            max_chars=max(MAX_NOTES, len(case.details.notes)),
-            on_change=lambda: save("notes", st.session_state[notes]),
-        )
-    st.caption("Saved with the case as you go.")
+    show_details_form(case, record, with_notes=not presenting())
+    hidden("Notes are")

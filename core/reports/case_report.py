@@ -19,6 +19,7 @@ from erlens.core.cases.worklist import Entry, entries_of
 from erlens.core.reports import findings
 from erlens.core.reports.map_pictures import histogram_svg, panels
 from erlens.core.reports.palette import scale_of
+from erlens.core.reports.stand_ins import stand_in
 from erlens.core.reports.wording import measurement_text
 from erlens.core.slides.deepzoom import field_jpeg
 from erlens.core.store.analyses import stored_analysis
@@ -55,11 +56,16 @@ def case_report(workspace: Workspace, case: Case, anonymous: bool = False) -> by
         page, extremes = _Page(Path(folder)), _Extremes()
         slides = []
         for number, (record, entry) in enumerate(zip(case.slides, entries, strict=True), 1):
-            slides.append(_slide(case, record, entry, number, anonymous))
+            label = stand_in(workspace, "Slide", entry.path) if anonymous else f"Slide {number}"
+            name = label if anonymous else f"{label}: {record.name}"
+            slides.append(_slide(case, record, entry, name))
             if entry.result and any(entry is other for other in largest[:_MOST_PICTURED]):
-                slides[-1] |= _pictures(workspace, page, record, entry, number, extremes)
+                slides[-1] |= _pictures(workspace, page, record, entry, label, extremes)
+        patient = case.patient
+        if anonymous and patient:
+            patient = stand_in(workspace, "Patient", patient)
         content = {
-            "title": "Case" if anonymous else case.patient or case.slides[0].name,
+            "title": patient or (slides[0]["name"] if anonymous else case.slides[0].name),
             "details": findings.details_text(case.details),
             "notes": "" if anonymous else case.details.notes,
             "synthetic": case.synthetic,
@@ -74,9 +80,7 @@ def case_report(workspace: Workspace, case: Case, anonymous: bool = False) -> by
         return _typeset(page.folder, content)
 
 
-def _slide(
-    case: Case, record: SlideRecord, entry: Entry, number: int, anonymous: bool
-) -> dict[str, Any]:
+def _slide(case: Case, record: SlideRecord, entry: Entry, name: str) -> dict[str, Any]:
     remarks = [entry.result.reason, findings.left_out_text(entry.result)] if entry.result else []
     if record.edits:
         remarks.append(f"Edited: {', '.join(record.edits)}.")
@@ -88,7 +92,7 @@ def _slide(
         record, (model.card for model in entry.models.values()), case.slides
     )
     return {
-        "name": f"Slide {number}" if anonymous else f"Slide {number}: {record.name}",
+        "name": name,
         "findings": findings.entry_lines(entry),
         "remarks": [remark for remark in remarks if remark],
         "panels": [],
@@ -101,15 +105,13 @@ class _Extremes:
     def __init__(self) -> None:
         self._found: dict[str, list[tuple[float, str, SlideRecord, tuple[int, int, int]]]] = {}
 
-    def add(
-        self, record: SlideRecord, number: int, spread: Heterogeneity, comparable: bool
-    ) -> None:
+    def add(self, record: SlideRecord, label: str, spread: Heterogeneity, comparable: bool) -> None:
         """A map-only model's level differs from slide to slide, so its fields are from one."""
         for sign, (title, fields) in zip((-1, 1), spread.galleries.items(), strict=False):
             if title in self._found and not comparable:
                 continue
             self._found.setdefault(title, []).extend(
-                (sign * field.value, f"Slide {number}", record, field[:3]) for field in fields
+                (sign * field.value, label, record, field[:3]) for field in fields
             )
 
     def galleries(self, page: _Page) -> list[dict[str, Any]]:
@@ -133,16 +135,16 @@ def _pictures(
     page: _Page,
     record: SlideRecord,
     entry: Entry,
-    number: int,
+    label: str,
     extremes: _Extremes,
 ) -> dict[str, Any]:
     try:
         slide, analysis = open_slide(record), stored_analysis(workspace, record, entry.models)
     except UserError:
-        return {"name": f"Slide {number} (its file cannot be opened, so it has no pictures)"}
+        return {"name": f"{label} (its file cannot be opened, so it has no pictures)"}
     spreads = heterogeneity(analysis, record, _FIELDS) if analysis else {}
     for key, found in spreads.items():
-        extremes.add(record, number, found, entry.models[key].card.evidence == "patient")
+        extremes.add(record, label, found, entry.models[key].card.evidence == "patient")
     shown = []
     he, _, *maps = panels(slide, analysis, record.regions) if analysis else [None, None]
     for title, picture, layer in filter(None, (he, *maps)):

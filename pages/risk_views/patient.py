@@ -1,6 +1,7 @@
 """One patient's risk."""
 
 import hashlib
+from pathlib import Path
 
 import streamlit as st
 
@@ -41,8 +42,8 @@ def show(workspace: Workspace) -> None:
     with inputs.container(border=True, gap="xsmall"):
         if record:
             patient = shown("Patient", record.patient_name) if record.patient_name else None
-            st.caption(literal(patient or f"Patient of {shown('Slide', record.name)}"))
-        details = ask_details(scope, saved, None)
+            st.caption(literal(patient or f"Patient of {shown('Slide', Path(record.path))}"))
+        details = ask_details(scope, saved)
         name = st.selectbox(
             "Risk of",
             models,

@@ -1,6 +1,7 @@
 """A slide's files."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 import streamlit as st
 
@@ -13,7 +14,7 @@ from erlens.pages.widgets.presenting import shown
 
 
 def show_exports(record: SlideRecord, analysis: Analysis, result: Scores) -> None:
-    name = {"slide": shown("Slide", record.name)}
+    name = {"slide": shown("Slide", Path(record.path))}
 
     def scores() -> str:
         whole = slide_result(record, result, analysis)

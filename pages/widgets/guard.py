@@ -1,7 +1,6 @@
 """The one gate before every page, socket, tile and download."""
 
 import asyncio
-import hashlib
 import hmac
 import secrets
 from collections.abc import AsyncIterator
@@ -10,7 +9,6 @@ from pathlib import Path
 from urllib.parse import parse_qs
 
 import streamlit as st
-from itsdangerous import TimestampSigner
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection, Request
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
@@ -18,11 +16,15 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from erlens.core import access
 from erlens.core.logs import keep_errors_text_out
+from erlens.pages.widgets.sign_ins import POLICY_VIOLATION, SignIns
 
 _LOCAL_NAMES = ("localhost", "127.0.0.1", "[::1]")
-_COOKIE, _SIGNED_IN_SECONDS = "erlens", 12 * 3600
+_COOKIE = "erlens"
+# Tells one browser from another, for Present. It lets nobody in.
+BROWSER_COOKIE = "erlens_browser"
+_LONGEST_COOKIE_SECONDS = 400 * 86_400
 _SIGN_IN = Path(__file__).with_name("sign_in.html").read_text("utf-8")
-_LONGEST_FORM = 4096
+_FORM, _LONGEST_FORM = "application/x-www-form-urlencoded", 4096
 _HEADERS = {
     # The browser itself then refuses whatever would leave this origin, and framing by another.
     "Content-Security-Policy": "default-src 'self' data: blob: 'unsafe-inline' 'unsafe-eval'; "
@@ -46,24 +48,30 @@ class Guard:
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
         self._password = access.password()
-        # A restart signs everyone out, so a changed password takes effect at once.
-        self._signer = TimestampSigner(secrets.token_bytes(32), digest_method=hashlib.sha256)
+        self._sign_ins = SignIns()
         self._one_guess_at_a_time = asyncio.Lock()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             return await self.app(scope, receive, send)
 
+        connection = HTTPConnection(scope)
+        refusal = await self._refusal(connection, receive)
+
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 MutableHeaders(scope=message).update(_HEADERS)
                 if scope["path"].startswith("/media/"):
                     MutableHeaders(scope=message)["Cache-Control"] = "no-store"
+                if not refusal and "text/html" in connection.headers.get("accept", ""):
+                    MutableHeaders(scope=message).append("Set-Cookie", _browser_cookie(connection))
             await send(message)
 
-        refusal = await self._refusal(HTTPConnection(scope), receive)
         if refusal and scope["type"] == "websocket":
-            return await send({"type": "websocket.close", "code": 1008})
+            return await send({"type": "websocket.close", "code": POLICY_VIOLATION})
+        if self._password and scope["type"] == "websocket":
+            token = connection.cookies[_COOKIE]
+            return await self._sign_ins.serve_socket(token, self.app, scope, receive, send)
         return await (refusal or self.app)(scope, receive, send_with_headers)
 
     async def _refusal(self, connection: HTTPConnection, receive: Receive) -> Response | None:
@@ -75,9 +83,18 @@ class Guard:
             if _is_local(connection, host):
                 return None
             return PlainTextResponse("ERLens answers only at localhost, on its own computer.", 403)
-        if self._signer.validate(connection.cookies.get(_COOKIE, ""), _SIGNED_IN_SECONDS):
-            return None
-        if connection.scope.get("method") == "POST":
+        token = connection.cookies.get(_COOKIE, "")
+        posted = connection.scope.get("method") == "POST"
+        if posted and connection.scope["path"] == "/sign-out":
+            self._sign_ins.end(token)
+            response = RedirectResponse("/", 303)
+            response.delete_cookie(_COOKIE)
+            return response
+        if self._sign_ins.holds(token):
+            # Each tab shows the form, and another may have signed in since.
+            from_form = connection.headers.get("content-type") == _FORM
+            return _back(connection) if posted and from_form else None
+        if posted:
             return await self._sign_in(Request(connection.scope, receive))
         return HTMLResponse(_SIGN_IN.replace("{problem}", ""), 401)
 
@@ -91,14 +108,26 @@ class Guard:
             if not hmac.compare_digest(typed.encode(), self._password.encode()):
                 await asyncio.sleep(1)
                 return HTMLResponse(_SIGN_IN.replace("{problem}", "That is not the password."), 401)
-        # Back to the link that was asked for; a second slash would name another host.
-        query = request.scope["query_string"].decode("latin-1")
-        path = "/" + request.scope["path"].lstrip("/\\")
-        response = RedirectResponse(f"{path}?{query}" if query else path, 303)
+        response = _back(request)
         secure = request.headers.get("origin", "").startswith("https:")
-        token = self._signer.sign("in").decode()
+        token = self._sign_ins.begin()
         response.set_cookie(_COOKIE, token, httponly=True, secure=secure, samesite="lax")
         return response
+
+
+def _back(connection: HTTPConnection) -> Response:
+    """To the link that was asked for; a second slash would name another host."""
+    query = connection.scope["query_string"].decode("latin-1")
+    path = "/" + connection.scope["path"].lstrip("/\\")
+    return RedirectResponse(f"{path}?{query}" if query else path, 303)
+
+
+def _browser_cookie(connection: HTTPConnection) -> str:
+    """Renewed with each page, so that it does not run out while someone presents."""
+    known = connection.cookies.get(BROWSER_COOKIE, "")
+    browser = known if known.isascii() and known.isalnum() else secrets.token_hex(16)
+    lasting = f"Max-Age={_LONGEST_COOKIE_SECONDS}"
+    return f"{BROWSER_COOKIE}={browser}; {lasting}; Path=/; HttpOnly; SameSite=Lax"
 
 
 def _is_local(connection: HTTPConnection, host: str) -> bool:

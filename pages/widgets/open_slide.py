@@ -7,11 +7,10 @@ import streamlit as st
 from erlens.core.access import may_read
 from erlens.core.store.slides import SlideRecord, find_record
 from erlens.core.workspace import Workspace
-from erlens.pages.widgets.presenting import presenting
 
 
 def address_of(record: SlideRecord) -> dict[str, str]:
-    return {"slide": record.id} | ({"present": "1"} if presenting() else {})
+    return {"slide": record.id}
 
 
 def show_slide(record: SlideRecord, page: str = "slide") -> None:

@@ -1,6 +1,5 @@
-"""The patient's age, stage and receptors, as the Case and Risk pages ask for them."""
+"""The patient's age, stage and receptors, to try out on the Risk page."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -11,16 +10,11 @@ from erlens.core.cohorts.vocabulary import NEGATIVE, POSITIVE, STAGE_NAMES
 from erlens.core.survival.risk import AGES
 
 
-def ask_details(scope: str, start: Details, changed: Callable[[str, Any], None] | None) -> Details:
-    """With `changed`, each entry is saved as it is made, and always shows what is saved."""
-
+def ask_details(scope: str, start: Details) -> Details:
     def kept(field: str) -> dict[str, Any]:
         key = f"{field} {scope}"
-        if changed is None:
-            st.session_state.setdefault(key, getattr(start, field))
-            return {"key": key, "persist_state": "session"}
-        st.session_state[key] = getattr(start, field)
-        return {"key": key, "on_change": lambda: changed(field, st.session_state[key])}
+        st.session_state.setdefault(key, getattr(start, field))
+        return {"key": key, "persist_state": "session"}
 
     ages = (min(AGES[0], start.age or AGES[0]), max(AGES[1], start.age or 0))
     age = st.number_input("Age at diagnosis", *ages, None, placeholder="Years", **kept("age"))

@@ -1,39 +1,49 @@
 """Presentation mode: no name, identifier, path or note reaches the screen."""
 
+import hashlib
+import secrets
+from pathlib import Path
+
 import streamlit as st
 
-_SWITCH = """<style>
-.st-key-presenting { position: fixed; top: 1.15rem; right: 4rem; z-index: 999991; width: auto; }
-</style>"""
-
-
-def show_switch() -> None:
-    """Kept in the address as well, so that a refresh in front of a room shows nothing either."""
-    st.session_state.setdefault("presenting", "present" in st.query_params)
-    st.html(_SWITCH)
-    st.toggle("Present", key="presenting", help="Hides names, identifiers, paths and notes.")
-    if presenting() and "present" not in st.query_params:
-        st.query_params["present"] = "1"
-    elif not presenting() and "present" in st.query_params:
-        del st.query_params["present"]
+from erlens.core.access import home
+from erlens.core.reports.stand_ins import Kind, stand_in
+from erlens.core.workspace import Workspace
+from erlens.pages.widgets.guard import BROWSER_COOKIE
 
 
 def presenting() -> bool:
-    return bool(st.session_state.get("presenting"))
+    """Kept on disk for each browser, as a session ends with its tab, connection or server."""
+    return _marker().exists()
 
 
-def shown(kind: str, name: str) -> str:
-    """The name, or a stand-in such as "Slide 3" that stays the same while the tab is open."""
-    if not presenting():
-        return name
-    numbers = st.session_state.setdefault(f"stand-ins {kind}", {})
-    return f"{kind} {numbers.setdefault(name.casefold(), len(numbers) + 1)}"
+def set_presenting(on: bool) -> None:
+    if on:
+        (marker := _marker()).parent.mkdir(exist_ok=True)
+        marker.touch()
+    else:
+        _marker().unlink(missing_ok=True)
+
+
+def _marker() -> Path:
+    # A browser that refuses cookies can be known only by its session.
+    browser = st.context.cookies.get(BROWSER_COOKIE) or st.session_state.setdefault(
+        "browser", secrets.token_hex(16)
+    )
+    return home() / "presenting" / hashlib.sha256(str(browser).encode()).hexdigest()[:32]
+
+
+def shown(kind: Kind, name: str | Path) -> str:
+    """The name, or a stand-in such as "Slide 3". A slide is best given by its path."""
+    if presenting():
+        return stand_in(Workspace(), kind, name)
+    return name.name if isinstance(name, Path) else name
 
 
 def hidden(what: str) -> bool:
-    if presenting():
+    if on := presenting():
         st.info(f"{what} hidden while you present.", icon=":material/visibility_off:")
-    return presenting()
+    return on
 
 
 def discreet(message: object) -> str:

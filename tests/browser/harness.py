@@ -24,7 +24,11 @@ CHROMIUM = (
     or shutil.which("chromium")
     or shutil.which("chromium-browser")
 )
-_IDLE = 'html:not([data-saving], [data-waiting]) .stApp[data-test-script-state="notRunning"]'
+# A skeleton stands in for an element whose script is still loading.
+_IDLE = (
+    "html:not([data-saving], [data-waiting], [data-rerunning]) "
+    '.stApp[data-test-script-state="notRunning"]:not(:has([data-testid="stSkeleton"]))'
+)
 _runs: WeakKeyDictionary[Page, str] = WeakKeyDictionary()
 
 

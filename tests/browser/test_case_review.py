@@ -15,7 +15,7 @@ from erlens.core.cohorts.cohort import save_cohort
 from erlens.core.reports.geojson import write_regions
 from erlens.core.store.slides import all_records, choose_folder
 from tests.analysis.test_scoring import box
-from tests.browser.harness import ROOT, choose, serving, settle
+from tests.browser.harness import ROOT, choose, serving, settle, until
 from tests.browser.test_cohorts import open_tab, saved
 from tests.browser.test_slide_review import VIEW, at_rest, on_screen
 from tests.cases.support import analysed, analysed_case
@@ -217,7 +217,7 @@ def test_presenting_shows_no_name_on_any_page(page, url, folder, workspace):
         open_tab(page, name)
         assert not shows_a_secret(), name
     page.get_by_text("Present", exact=True).click()
-    assert shows_a_secret()
+    until(page, shows_a_secret)
 
 
 def test_each_format_gives_its_result_in_the_app(page, url, data, workspace, tmp_path):

@@ -1,4 +1,4 @@
-"""Mounts the viewer, and stores what is drawn in it."""
+"""Mounts the viewer."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,7 +9,6 @@ import streamlit as st
 
 from erlens.core.analysis.heterogeneity import Field
 from erlens.core.analysis.layers import Layer
-from erlens.core.analysis.regions import Region
 from erlens.core.cases.worklist import Entry
 from erlens.core.reports.palette import QUALITY_COLOURS, REGION_COLOURS, scale_of
 from erlens.core.reports.viewer_layers import LEVELS
@@ -18,10 +17,8 @@ from erlens.core.slides.grid import Grid
 from erlens.core.slides.slide import Slide
 from erlens.core.slides.tissue import mask_downsample
 from erlens.core.store.analyses import result_key
-from erlens.core.store.corrections import edit_regions
 from erlens.core.store.slides import SlideRecord
 from erlens.core.workspace import Workspace
-from erlens.pages.widgets.text import explained
 
 _PARTS = {
     part: Path(__file__).with_name(f"viewer.{part}").read_text("utf-8")
@@ -36,14 +33,6 @@ def show_viewer(
     entry: Entry,
     galleries: Mapping[str, list[Field]],
 ) -> None:
-    key = f"viewer-{record.id}"
-
-    def store_edit() -> None:
-        if edit := st.session_state[key].get("edit"):
-            changes = {side: [Region(**region) for region in edit[side]] for side in edit}
-            with explained():
-                edit_regions(workspace, record.id, **changes)
-
     live = entry.state in ("queued", "running")
     data = {
         "id": record.id,
@@ -60,7 +49,7 @@ def show_viewer(
     }
     # OpenSeadragon listens on the document, which cannot see into a shadow root.
     viewer = st.components.v2.component("viewer", **_PARTS, isolate_styles=False)
-    viewer(key=key, data=data, on_edit_change=store_edit)
+    viewer(key=f"viewer-{record.id}", data=data)
 
 
 def _maps(record: SlideRecord, slide: Slide, entry: Entry) -> dict[str, Any]:

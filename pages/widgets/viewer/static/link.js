@@ -6,7 +6,6 @@ export function linkTo(slide, { layer, second, opacity, tumourOnly, place }) {
   const numbers = [opacity, Number(tumourOnly), ...(place ?? [])].map((number) => Number(number.toPrecision(6)));
   const link = new URL("/slide", location);
   link.search = new URLSearchParams({ slide, view: [layer, second ?? "", ...numbers].join("*") });
-  if (new URLSearchParams(location.search).has("present")) link.searchParams.set("present", "1");
   return link.href;
 }
 

@@ -1,6 +1,11 @@
 // Drawing and erasing regions. Points are level-0 pixels.
 
+import { allEdits, keep, onChange } from "/scripts/outbox.js";
+import { upToDate } from "/scripts/rerun.js";
+
 const MIN_SCREEN_PIXELS = 8;
+
+const identity = ({ kind, points, holes = [] }) => JSON.stringify([kind, points, holes]);
 
 function outline({ points, holes = [] }) {
   const path = new Path2D();
@@ -20,9 +25,43 @@ export function strokeOnWhite(context, path, colour, scale) {
 export class Regions {
   list = [];
   sketch = null;
+  // By id, the edits that the page's own regions may not have yet.
+  edits = new Map();
+  unsaved = false;
 
   constructor(view) {
     this.view = view;
+  }
+
+  followEdits() {
+    onChange(() => {
+      this.update();
+      this.view.change({});
+    }, this.view.closing.signal);
+  }
+
+  update() {
+    const { id, regions } = this.view.data;
+    const unsent = allEdits().filter(({ slide, edit }) => slide === id && !edit.field);
+    const ids = new Set(unsent.map(({ edit }) => edit.id));
+    for (const { edit } of unsent) this.edits.set(edit.id, edit);
+    for (const edit of this.edits.values()) if (!ids.has(edit.id)) edit.leaving ??= this.forget(edit);
+    const shown = new Map(regions.map((region) => [identity(region), region]));
+    for (const { add = [], remove = [] } of this.edits.values()) {
+      for (const region of add) shown.set(identity(region), region);
+      for (const region of remove) shown.delete(identity(region));
+    }
+    this.list = [...shown.values()];
+    this.unsaved = unsent.some((kept) => kept.failed);
+  }
+
+  // A saved edit stays until the page has been drawn with it, so that its region does not blink.
+  async forget(edit) {
+    await upToDate();
+    this.edits.delete(edit.id);
+    if (this.view.closing.signal.aborted) return;
+    this.update();
+    this.view.change({});
   }
 
   listen(pane) {
@@ -52,8 +91,7 @@ export class Regions {
         return (Math.max(...values) - Math.min(...values)) * pane.scale;
       });
       if (sketch.points.length > 2 && Math.min(...spans) > MIN_SCREEN_PIXELS) {
-        this.list.push(sketch);
-        view.send({ add: [sketch] });
+        keep(view.data.id, { add: [sketch] });
         view.chooseTool(null);
       }
       view.draw();
@@ -63,8 +101,7 @@ export class Regions {
       const probe = new OffscreenCanvas(1, 1).getContext("2d");
       const hit = this.list.findLast((region) => probe.isPointInPath(outline(region), ...at(event)));
       if (!hit) return;
-      this.list = this.list.filter((region) => region !== hit);
-      view.send({ remove: [hit] });
+      keep(view.data.id, { remove: [hit] });
       view.chooseTool(null);
     });
   }

@@ -33,6 +33,7 @@ export class SlideView {
     this.part("opacity").oninput = ({ target }) => this.change({ opacity: Number(target.value) });
     this.part("tumour-only").onchange = ({ target }) => this.change({ tumourOnly: target.checked });
     listenForKeys(this);
+    this.regions.followEdits();
   }
 
   get osd() {
@@ -90,9 +91,9 @@ export class SlideView {
     this.following = false;
   }
 
-  async update(data, send) {
-    Object.assign(this, { data, send });
-    this.regions.list = [...data.regions];
+  async update(data) {
+    this.data = data;
+    this.regions.update();
     this.gallery.show(data.galleries);
     this.showLayers(data.maps?.layers ?? {});
     this.change({});
@@ -223,6 +224,7 @@ export class SlideView {
     Object.assign(this.part("opacity"), { value: state.opacity, disabled: this.panes.every((pane) => pane.layer === "none") });
     Object.assign(this.part("tumour-only"), { checked: state.tumourOnly, disabled: !this.panes.some((pane) => maps?.layers[pane.layer]) });
     if (analysed && layer === "er_activity" && !maps.layers[layer]) message ??= "This layer needs an ER-activity model: train or import one.";
+    this.part("unsaved").hidden = !this.regions.unsaved;
     Object.assign(this.part("message"), { hidden: !message, textContent: message });
     second?.showChoice(offered);
     this.panes.forEach((pane) => pane.showLegend());

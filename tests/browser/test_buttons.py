@@ -1,0 +1,43 @@
+"""Every button acts on what the screen shows, however soon it is clicked."""
+
+import pytest
+from playwright.sync_api import expect
+
+from erlens.core.cases.case import change_details
+from tests.browser.harness import settle, until
+from tests.browser.test_case_review import downloaded
+from tests.browser.test_unsaved_work import open_case
+from tests.cases.support import analysed, case
+from tests.reports.test_case_report import text_of
+
+
+@pytest.fixture
+def record(workspace, folder):
+    record = analysed(workspace, folder / "a.tiff")
+    change_details(workspace, record.id, age=40, stage=1)
+    return record
+
+
+def test_the_report_has_what_was_just_entered(page, url, record):
+    open_case(page, url, record)
+    for age, stage in (("58", "II"), ("83", "III")):
+        page.get_by_text(stage, exact=True).click()
+        page.get_by_label("Age at diagnosis").fill(age)
+        text = text_of(downloaded(page, "One-page report"))
+        assert f"Age {age}" in text
+        assert page.get_by_test_id("stMetricValue").last.inner_text() in text
+
+    page.get_by_label("Age at diagnosis").fill("5")
+    page.get_by_role("button", name="One-page report").click()
+    expect(page.get_by_label("Age at diagnosis")).to_be_focused()
+
+
+def test_the_risk_page_saves_the_age_just_typed(page, url, workspace, record):
+    page.goto(f"{url}/risk?slide={record.id}")
+    age = page.get_by_label("Age at diagnosis")
+    age.fill("50")
+    age.press("Enter")
+    settle(page)
+    age.fill("72")
+    page.get_by_role("button", name="Save with the case").click()
+    assert until(page, lambda: {case(workspace, record).details.age} - {40}, 20) == {72}
