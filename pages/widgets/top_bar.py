@@ -22,7 +22,7 @@ def show_top_bar() -> None:
     with st.container(key="top-bar", horizontal=True, vertical_alignment="center", width="content"):
         bar = st.components.v2.component("top_bar", **_PARTS, isolate_styles=False)
         data = {"presenting": on, "signedIn": bool(access.password())}
-        state = bar(key="top bar", data=data, width="content", on_run_change=lambda: None)
+        state = bar(key="scripts", data=data, width="content", on_run_change=lambda: None)
         # Tells static/rerun.js that this run has all that was entered before it asked.
         st.html(f'<span class="erl-run" data-run="{int(state.get("run") or 0)}"></span>')
         # A key for each position, so that a tab which is behind cannot switch it off unasked.
