@@ -7,6 +7,7 @@ from starlette.middleware import Middleware
 
 from erlens.pages.widgets.edit_routes import EDIT_ROUTES
 from erlens.pages.widgets.guard import Guard, safe_start
+from erlens.pages.widgets.notices import notices
 from erlens.pages.widgets.text import explained
 from erlens.pages.widgets.top_bar import show_top_bar
 from erlens.pages.widgets.viewer.routes import ROUTES
@@ -25,10 +26,11 @@ def main() -> None:
         st.Page("pages/cohort.py", title="Cohort"),
         st.Page("pages/train.py", title="Train"),
         st.Page("pages/model_library.py", title="Models"),
+        st.Page("pages/history.py", title="History"),
     ]
     page = st.navigation(pages, position="top")
     show_top_bar()
-    with explained():
+    with explained(), notices(page.title), explained():
         page.run()
 
 

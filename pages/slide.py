@@ -1,5 +1,7 @@
 """One slide: the viewer, with what was found beside it."""
 
+from pathlib import Path
+
 import streamlit as st
 
 from erlens.core import jobs
@@ -50,7 +52,7 @@ with st.container(horizontal=True, wrap=False):
         show_viewer(workspace, record, slide, entry, galleries)
     with st.container(width=310, gap="xsmall", key="beside"), explained():
         with st.container(horizontal=True, gap="xxsmall", vertical_alignment="center"):
-            st.markdown(f"**{literal(shown('Slide', record.name))}**", width="content")
+            st.markdown(f"**{literal(shown('Slide', Path(record.path)))}**", width="content")
             if record.synthetic:
                 synthetic_badge()
         with st.container(horizontal=True, gap="xxsmall", wrap=False):

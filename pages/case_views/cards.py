@@ -43,11 +43,11 @@ def show_cards(
         name = f"{key}{Path(url).stem}"
         with grid.container(border=True, gap="xxsmall", height="stretch", key=f"card-{name}"):
             show_picture(url, "96px" if listed else "22vh")
-            label = literal(shown("Slide", entry.path.name))
+            label = literal(shown("Slide", entry.path))
             page = st.button(label, key=f"open-{name}", type="tertiary") and "slide"
             _show_state(entry)
             if same := copies.get(entry.path):
-                names = ", ".join(literal(shown("Slide", path.name)) for path in same)
+                names = ", ".join(literal(shown("Slide", path)) for path in same)
                 st.markdown(f":orange[:small[:material/content_copy: The same slide as {names}]]")
             if entry.record and not listed:
                 if is_missing(entry.record):

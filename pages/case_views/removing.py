@@ -22,11 +22,11 @@ def offer_removal(workspace: Workspace, record: SlideRecord) -> None:
 
 @st.dialog("Remove this slide?", on_dismiss="rerun")
 def _confirm(workspace: Workspace, record: SlideRecord) -> None:
-    name, copies = literal(shown("Slide", record.name)), copies_of(record)
+    name, copies = literal(shown("Slide", Path(record.path))), copies_of(record)
     others = [slide for slide in case_of(workspace, record).slides if slide.id != record.id]
     details = "" if others else ", with the case's details and notes"
     if copies:
-        same = ", ".join(literal(shown("Slide", copy.name)) for copy in copies)
+        same = ", ".join(literal(shown("Slide", copy)) for copy in copies)
         st.warning(f"**{name}** is the same slide as **{same}**. They share all of your work.")
     st.markdown(
         f"Removing **{name}** moves its maps, regions and any upload to the bin{details}. "

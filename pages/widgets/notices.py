@@ -25,7 +25,19 @@ def offering_undo(workspace: Workspace) -> Iterator[None]:
             st.session_state.update({_CHANGE: latest[0], _PAGE: None})
 
 
-def show_last_change(workspace: Workspace, page: str) -> None:
+@contextmanager
+def notices(page: str) -> Iterator[None]:
+    """Around a page, which may be what finds the damage."""
+    # Always there, so that a notice does not move the page's parts and make them start anew.
+    place, workspace = st.container(key="notices", gap="xsmall"), Workspace()
+    with place:
+        _show_last_change(workspace, page)
+    yield
+    with place:
+        _show_damage(workspace)
+
+
+def _show_last_change(workspace: Workspace, page: str) -> None:
     """On the page that follows it, until another is opened."""
     if (change := st.session_state.get(_CHANGE)) is None:
         return
@@ -49,7 +61,7 @@ def take_back(change: Change) -> None:
             undo(workspace, change.number)
 
 
-def show_damage(workspace: Workspace) -> None:
+def _show_damage(workspace: Workspace) -> None:
     if files := [file for file in files_set_aside(workspace.root) if not file.seen]:
         with st.container(horizontal=True, vertical_alignment="center"):
             notes = "" if presenting() else "".join(f"  \n{literal(f.note)}" for f in files[:5])

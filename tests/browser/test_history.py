@@ -1,0 +1,105 @@
+import shutil
+from pathlib import Path
+
+from playwright.sync_api import expect
+
+from erlens.core.cases.case import change_details
+from erlens.core.cases.grouping import assign
+from erlens.core.store.corrections import set_mpp
+from erlens.core.store.slides import add_slide, all_records, choose_folder, load_record
+from tests.browser.harness import choose, settle
+from tests.browser.test_case_review import downloaded, open_slide
+from tests.cases.support import analysed, analysed_case, case, pictures
+from tests.reports.test_case_report import text_of
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name)
+
+
+def test_a_copy_is_one_slide_and_a_removal_can_be_undone(page, url, folder, workspace):
+    record = analysed(workspace, folder / "a.tiff")
+    change_details(workspace, record.id, age=61, notes="Mine")
+    shutil.copyfile(folder / "a.tiff", folder / "copy.tiff")
+    choose_folder(workspace, str(folder))
+    page.goto(url)
+    expect(page.get_by_text("The same slide as")).to_have_count(2)
+    button(page, "Group").click()
+    choose(page, "Slides", "a.tiff = copy.tiff")
+    page.reload()
+
+    button(page, "copy.tiff").click()
+    for choice in ("Remove only this copy", "Remove the slide"):
+        settle(page)
+        if not button(page, "Remove from ERLens").is_visible():
+            button(page, "Adjust").click()
+        button(page, "Remove from ERLens").click()
+        expect(page.get_by_text("They share all of your work")).to_be_visible()
+        assert case(workspace, record).details.notes == "Mine"
+        button(page, choice).dblclick()
+        expect(page.get_by_text("Remove this slide?")).to_be_hidden()
+    expect(page.get_by_text("Removed the slide: a.tiff")).to_be_visible()
+    assert all_records(workspace) == []
+    button(page, "Undo").dblclick()
+    expect(page.get_by_text("mm² of tumour")).to_have_count(2)
+    assert case(workspace, record).details.notes == "Mine"
+
+
+def test_slides_with_no_scale_or_no_file_leave_the_report(page, url, folder, workspace):
+    first, gone = analysed_case(workspace, "Ann", folder / "a.tiff", folder / "b.tiff").slides
+    unscaled = add_slide(workspace, *pictures(folder, "c.png"))
+    assign(workspace, {unscaled.id: "Ann"})
+    Path(gone.path).unlink()
+    for slide in (gone, unscaled):
+        page.goto(f"{url}/slide?slide={slide.id}")
+        button(page, "Remove from ERLens").click()
+        button(page, "Remove the slide").click()
+        expect(page.get_by_text(f"Removed the slide: {slide.name}")).to_be_visible()
+    text = text_of(downloaded(page, "One-page report"))
+    assert [slide.name in text for slide in (first, gone, unscaled)] == [True, False, False]
+
+    page.get_by_role("link", name="History").click()
+    button(page, "Restore").last.click()
+    expect(page.get_by_text("Slides whose file is gone")).to_be_visible()
+    button(page, "Empty the bin").click()
+    button(page, "Delete for good").click()
+    expect(page.get_by_text("The bin is empty")).to_be_visible()
+    assert {record.id for record in all_records(workspace)} == {first.id, gone.id}
+
+
+def test_a_failure_stays_until_the_file_is_replaced(page, url, tmp_path, practice, workspace):
+    (tmp_path / "one").mkdir()
+    (path := tmp_path / "one" / "cut.tiff").write_bytes(b"junk")
+    choose_folder(workspace, str(path.parent))
+    page.goto(url)
+    button(page, "Analyse all (1)").click()
+    expect(page.get_by_text("Failed", exact=True)).to_be_visible()
+    button(page, "cut.tiff").click()
+    expect(page.get_by_text("cannot be read as a slide")).to_have_count(2)
+    page.reload()
+    expect(page.get_by_text("Failed", exact=True)).to_be_visible()
+    shutil.copyfile(practice, path)
+    page.reload()
+    expect(page.get_by_text("Not analysed", exact=True)).to_be_visible()
+
+
+def test_a_mistyped_scale_is_reset_and_damage_is_told_once(page, url, practice, workspace):
+    record = analysed(workspace, practice)
+    set_mpp(workspace, record.id, 0.55)
+    open_slide(page, url, record)
+    expect(page.get_by_text("0.55 microns per pixel, was supplied. The file says")).to_be_visible()
+    button(page, "Use the file's scale").click()
+    expect(page.get_by_text("was supplied")).to_be_hidden()
+    assert load_record(workspace, record.id).scores == record.scores
+
+    for path in (workspace.jobs / "queue.sqlite", workspace.slides / record.id / "slide.json"):
+        path.write_bytes(b"junk" * 100)
+    page.goto(url)
+    expect(page.get_by_text("Damaged files were set aside: 2.")).to_be_visible()
+    expect(button(page, practice.name)).to_be_visible()
+    button(page, "Dismiss").click()
+    settle(page)
+    page.reload()
+    expect(button(page, practice.name)).to_be_visible()
+    settle(page)
+    expect(page.get_by_text("Damaged files")).to_be_hidden()
