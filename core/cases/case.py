@@ -14,6 +14,7 @@ from erlens.core.cases.details import (
     save_details,
     stored_details,
 )
+from erlens.core.cohorts.vocabulary import STAGE_NAMES
 from erlens.core.history import Change
 from erlens.core.patient_ids import barcode_patient
 from erlens.core.progress import Progress
@@ -90,10 +91,18 @@ def change_details(workspace: Workspace, slide_id: str, **changes: Any) -> None:
     with workspace.lock():
         case = case_of(workspace, load_record(workspace, slide_id))
         if changed := [name for name, new in changes.items() if getattr(case.details, name) != new]:
-            action = f"Changed {' and '.join(DETAIL_TITLES[name] for name in changed)}"
+            action = f"Changed {', '.join(_described(name, changes[name]) for name in changed)}"
             with workspace.transaction(Change(action=action, subject=case.title)) as history:
                 save_details(workspace, case.key, Details(**dict(case.details) | changes))
                 # Details that stood in for the case's have now become them.
                 for key in {slide.own_key for slide in case.slides} - {case.key}:
                     if stored_details(workspace, key) == case.details:
                         history.remove(details_path(workspace, key))
+
+
+def _described(field: str, value: Any) -> str:
+    """Notes are not quoted, as they may name the patient."""
+    if field == "notes":
+        return DETAIL_TITLES[field]
+    shown = STAGE_NAMES.get(value) if field == "stage" else value
+    return f"{DETAIL_TITLES[field]} to {shown or 'blank'}"

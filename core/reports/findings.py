@@ -28,11 +28,9 @@ def call_text(card: ModelCard, value: float | None) -> str | None:
 
 
 def entry_lines(entry: Entry) -> list[str]:
-    supplied = ", scale supplied" * bool(entry.record and entry.record.supplied_mpp)
     if not entry.result or entry.state != "scored":
-        return [STATE_TITLES[entry.state] + supplied]
-    edited = ", edited" * entry.result.edited
-    lines = [f"{entry.result.tumour_mm2:.2f} mm² of tumour{edited}{supplied}"]
+        return [STATE_TITLES[entry.state]]
+    lines = [f"{entry.result.tumour_mm2:.2f} mm² of tumour{', edited' * entry.result.edited}"]
     for key, value in entry.result.scores.items():
         if value is not None and (call := call_text(entry.models[key].card, value)):
             lines.append(f"{entry.layers[key].title}: {call}")

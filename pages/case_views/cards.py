@@ -66,6 +66,7 @@ def _show_state(entry: Entry) -> None:
     state, *scores = map(literal, entry_lines(entry))
     marks = f":{_COLOURS.get(entry.state, 'gray')}-badge[{state}]"
     marks += " :orange-badge[Synthetic]" * bool(entry.record and entry.record.synthetic)
+    marks += " :gray-badge[Scale supplied]" * bool(entry.record and entry.record.supplied_mpp)
     if (
         scores
         and entry.record

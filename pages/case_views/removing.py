@@ -15,7 +15,7 @@ from erlens.pages.widgets.text import explained, literal
 
 
 def offer_removal(workspace: Workspace, record: SlideRecord) -> None:
-    icon, key = ":material/delete:", f"remove {record.id}"
+    icon, key = ":material/delete:", f"remove-{record.id}"
     if st.button("Remove from ERLens", key, type="tertiary", icon=icon):
         _confirm(workspace, record)
 

@@ -42,7 +42,8 @@ def show_supplied_scale(workspace: Workspace, record: SlideRecord) -> None:
     if text := scale_text(record):
         st.caption(f":orange[:material/straighten:] {text}")
         label = "Use the file's scale" if record.file_mpp else "Forget this scale"
-        st.button(label, type="tertiary", on_click=guarded(set_mpp, workspace, record.id, None))
+        reset = guarded(set_mpp, workspace, record.id, None)
+        st.button(label, type="tertiary", icon=":material/undo:", on_click=reset)
 
 
 def offer_rival_scales(workspace: Workspace, record: SlideRecord, slide: Slide) -> None:

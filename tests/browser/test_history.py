@@ -58,6 +58,9 @@ def test_slides_with_no_scale_or_no_file_leave_the_report(page, url, folder, wor
     text = text_of(downloaded(page, "One-page report"))
     assert [slide.name in text for slide in (first, gone, unscaled)] == [True, False, False]
 
+    button(page, "Remove from ERLens").click()
+    expect(page.get_by_text("with the case's details and notes")).to_be_visible()
+    button(page, "Keep it").click()
     page.get_by_role("link", name="History").click()
     button(page, "Restore").last.click()
     expect(page.get_by_text("Slides whose file is gone")).to_be_visible()

@@ -104,4 +104,4 @@ def test_a_metastasis_is_not_pooled(workspace, folder):
 def test_a_map_only_model_gives_the_worklist_no_number(workspace, region):
     (entry,) = entries_of(workspace, [region])
     assert entry.result.scores["mes_epi"] is not None
-    assert entry_lines(entry) == [f"{entry.result.tumour_mm2:.2f} mm² of tumour, scale supplied"]
+    assert entry_lines(entry) == [f"{entry.result.tumour_mm2:.2f} mm² of tumour"]
