@@ -72,6 +72,7 @@ class Embedder:
         for rows in self.stream(wanted, progress):
             places = map(tuple, rows["place"].tolist())
             found |= zip(places, rows["features"].mean(axis=(1, 2)), strict=True)
+        self.slide.verify()
         order = sorted(found)
         return np.array(order, int).reshape(-1, 2), np.array([found[place] for place in order])
 

@@ -21,12 +21,16 @@ def stage_key(*inputs: object) -> str:
 
 
 def kept_arrays(
-    folder: Path | None, name: str, compute: Callable[[], dict[str, np.ndarray]]
+    folder: Path | None,
+    name: str,
+    compute: Callable[[], dict[str, np.ndarray]],
+    reusable: Callable[[dict[str, np.ndarray]], bool] = lambda _: True,
 ) -> dict[str, np.ndarray]:
     if folder is None:
         return compute()
     with suppress(*_UNREADABLE), np.load(folder / f"{name}.npz") as stored:
-        return dict(stored)
+        if reusable(arrays := dict(stored)):
+            return arrays
     arrays = compute()
     with suppress(FileNotFoundError), replacing(folder / f"{name}.npz") as partial:
         np.savez(partial, allow_pickle=False, **arrays)

@@ -84,6 +84,7 @@ def analyse_slide(
         for _ in fill_maps(maps, embedder, heads, wanted, step):
             show(maps)
         maps = replace(maps)
+    slide.verify()
     about.seconds = time.perf_counter() - started
     return Analysis(about, tissue, maps)
 

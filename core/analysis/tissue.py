@@ -42,7 +42,9 @@ def tissue_stage(
             "not_he": np.array(why_not_he(slide.overview) or ""),
         }
 
-    arrays = kept_arrays(kept, f"tissue-{stage_key(grid, threshold, *slide.reading)}", found)
+    name = f"tissue-{stage_key(grid, threshold, *slide.reading)}"
+    # Damage is looked at again each time, as a mended file may have the same fingerprint.
+    arrays = kept_arrays(kept, name, found, reusable=lambda stored: not len(stored["gaps"]))
     tissue = Tissue.unpacked(arrays, mask_downsample(slide))
     maps = Maps.unread(grid, tissue)
     refusal = _refusal(maps, encoders, str(arrays["not_he"]))

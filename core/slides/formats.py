@@ -1,22 +1,25 @@
 """Finds slides in folders, and chooses the reader for each."""
 
+import errno
 import hashlib
 import logging
 import os
 import re
 import stat
 import warnings
-from contextlib import suppress
+import weakref
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import openslide
 import tifffile
 
 from erlens.core.access import may_read, readable, served_folders
-from erlens.core.slides.dicom import dicom_files, dicom_slides
+from erlens.core.slides.dicom import dicom_files, dicom_series, dicom_slides
 from erlens.core.slides.picture import PicturePyramid
 from erlens.core.slides.pyramid import MAX_BLOCK_PIXELS, Pyramid, TooLargeError
 from erlens.core.slides.scanner import ScannerPyramid
+from erlens.core.slides.strict_file import buffered
 from erlens.core.slides.tiff import tiff_pyramid
 from erlens.core.slides.tiff_sections import find_sections
 from erlens.models.errors import UserError
@@ -81,6 +84,7 @@ def _slides_at(entry: os.DirEntry[str]) -> list[Path]:
 
 
 def open_pyramid(path: Path) -> Pyramid:
+    """Raises OSError if the file cannot be read, and UserError if its content is at fault."""
     file = main_file(path)
     if file.suffix.lower() == ".mrxs" and not _slidedat(file).exists():
         raise UserError(
@@ -98,6 +102,9 @@ def open_pyramid(path: Path) -> Pyramid:
         raise
     # A damaged header can make a parser fail in any way.
     except Exception as error:
+        # Pillow's complaints about content have no number, and a wild offset gives EINVAL.
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            raise
         remedy = (
             "Export it from the scanner's software as SVS or pyramidal TIFF."
             # OpenSlide refuses some whole files: BIF for its joints, and CZI for its compression.
@@ -111,6 +118,21 @@ def main_file(path: Path) -> Path:
     if not readable(path).exists():
         raise UserError(f"There is no slide at {path}. Check the path.")
     return max(dicom_files(path), key=os.path.getsize, default=path) if path.is_dir() else path
+
+
+def slide_files(path: Path) -> list[Path]:
+    """Every file that the slide's pixels come from."""
+    file = main_file(path)
+    suffix = file.suffix.lower()
+    others = []
+    if suffix == ".mrxs":
+        others = [_slidedat(file), *file.with_suffix("").glob("[!.]*.[dD][aA][tT]")]
+    elif suffix in (".vms", ".vmu"):
+        names = re.findall(r"=[ \t]*([^\r\n]*\S)", os.fsdecode(file.read_bytes()))
+        others = [other for other in file.parent.iterdir() if other.name in names]
+    elif suffix == ".dcm":
+        others = dicom_series(file)
+    return sorted({file, *(other for other in others if may_read(other) and other.is_file())})
 
 
 def _telling_file(path: Path) -> Path:
@@ -139,7 +161,7 @@ def fingerprint(path: Path) -> str:
     try:
         size = file.stat().st_size
         digest = hashlib.sha256(str(size).encode())
-        with file.open("rb") as stream:
+        with buffered(file) as stream:
             for index in range(min(blocks, size // block + 1)):
                 stream.seek(max(index * block, (size - block) * index // (blocks - 1)))
                 digest.update(stream.read(block))
@@ -155,15 +177,32 @@ def _open(file: Path) -> Pyramid:
     mpp = None
     if vendor in (None, "aperio", "generic-tiff"):
         # Several times faster than OpenSlide, and also reads OME and strip TIFFs.
-        with suppress(tifffile.TiffFileError):
-            tiff = tifffile.TiffFile(file, _multifile=False)
-            if own := tiff_pyramid(tiff):
-                return own
-            with tiff:
-                mpp = find_sections(tiff)[0].header.mpp
+        own, mpp = _open_tiff(file)
+        # OpenSlide also names no vendor for a file that it failed to read.
+        if not vendor and openslide.OpenSlide.detect_format(file):
+            raise OSError(errno.EIO, "It failed for a moment")
+        if own:
+            return own
     pyramid: Pyramid = ScannerPyramid(file) if vendor else PicturePyramid(file)
     pyramid.mpp = mpp or pyramid.mpp
     return pyramid
+
+
+def _open_tiff(file: Path) -> tuple[Pyramid | None, float | None]:
+    """Its pyramid, or only its scale if its colours need another reader. Neither if no TIFF."""
+    with ExitStack() as opened, suppress(tifffile.TiffFileError):
+        stream = opened.enter_context(buffered(file))
+        try:
+            tiff = tifffile.TiffFile(stream, _multifile=False)
+            if own := tiff_pyramid(tiff):
+                # tifffile's own cycles would keep the file open until the next full collection.
+                weakref.finalize(own, opened.pop_all().close)
+                return own, own.mpp
+            return None, find_sections(tiff)[0].header.mpp
+        finally:
+            if stream.raw.failure:
+                raise stream.raw.failure
+    return None, None
 
 
 def _check_companions(file: Path, vendor: str | None) -> None:

@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
-from erlens.core.slides.pyramid import MAX_BLOCK_PIXELS, Level, TooLargeError
+from erlens.core.slides.pyramid import MAX_BLOCK_PIXELS, Level, Pyramid, TooLargeError
 from erlens.core.slides.scanner import flatten
+from erlens.core.slides.strict_file import buffered
 
 # Pillow knows many more, and some of those start other programs.
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP")
@@ -15,7 +16,7 @@ _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP")
 Image.MAX_IMAGE_PIXELS = None
 
 
-class PicturePyramid:
+class PicturePyramid(Pyramid):
     # A picture's dpi describes a screen or a printer, never the microscope.
     mpp: float | None = None
     rival_mpp: float | None = None
@@ -23,7 +24,7 @@ class PicturePyramid:
     reading: tuple[str, ...] = ()
 
     def __init__(self, path: Path) -> None:
-        with Image.open(path, formats=_FORMATS) as stored:
+        with buffered(path) as stream, Image.open(stream, formats=_FORMATS) as stored:
             if stored.width * stored.height > MAX_BLOCK_PIXELS:
                 raise TooLargeError
             self.icc_profile: bytes | None = stored.info.get("icc_profile")

@@ -1,6 +1,7 @@
 """What every file format has to deliver: levels of RGB pixels."""
 
-from typing import NamedTuple, Protocol
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
 
 import cv2
 import numpy as np
@@ -14,6 +15,8 @@ READER_VERSION = 1
 _LEVEL_TOLERANCE = 1.02
 # The x, y, width and height of a box, in its level's pixels.
 Area = tuple[int, int, int, int]
+# Pixels above, below, left and right.
+Margins = tuple[int, int, int, int]
 # An offset and a count of bytes.
 Span = tuple[int, int]
 
@@ -24,8 +27,18 @@ class Level(NamedTuple):
     downsample: float
 
 
+class Section(NamedTuple):
+    """Its box in the slide's level-0 pixels, and how many of those a pixel of its own covers."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+    scale: float
+
+
 class DamagedRegionError(Exception):
-    """Part of the file cannot be decoded. The rest stays readable."""
+    """Part of the file was read, but cannot be decoded. A failure to read is an OSError."""
 
 
 class TooLargeError(Exception):
@@ -41,10 +54,36 @@ class Pyramid(Protocol):
     icc_profile: bytes | None
     # What is done beyond decoding one RGB image. Results are kept under it.
     reading: tuple[str, ...]
+    # Empty unless the file holds several.
+    sections: Sequence[Section] = ()
 
     def read(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
         """RGB pixels of a box that lies inside the level, given in that level's pixels."""
         ...
+
+    def read_scaled(
+        self, level: int, area: Area, margins: Margins, width: int, height: int
+    ) -> np.ndarray:
+        """The area with its mirror image in the margins, at this size."""
+        pixels = self.read(level, *area)
+        if any(margins):
+            pixels = cv2.copyMakeBorder(pixels, *margins, cv2.BORDER_REFLECT)
+        return resized(pixels, width, height)
+
+    def header(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in Pyramid.__annotations__}
+
+    def take_header(self, header: dict[str, Any]) -> None:
+        """For a pyramid that reads through another."""
+        vars(self).update(header)
+
+    def is_current(self) -> bool:
+        """False once the file has changed or gone, or has been misread."""
+        return True
+
+    def verify(self, whole_file: bool = True) -> None:
+        """Raises UserError unless the file is as it was, and the damage met so far is lasting."""
+        return
 
 
 class RangedPyramid(Pyramid, Protocol):

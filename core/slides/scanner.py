@@ -1,5 +1,6 @@
 """Scanner formats, read through OpenSlide."""
 
+import errno
 import subprocess
 import sys
 from functools import lru_cache
@@ -9,26 +10,30 @@ import numpy as np
 import openslide
 from PIL import Image
 
-from erlens.core.slides.pyramid import DamagedRegionError, Level
+from erlens.core.slides.pyramid import DamagedRegionError, Level, Pyramid
 from erlens.core.slides.units import nominal_mpp
 
-_TRIAL = "import openslide, sys; openslide.OpenSlide(sys.argv[1])"
+# It ends by itself if it hangs, as whoever started it may have been killed meanwhile.
+_TRIAL = (
+    "import faulthandler, openslide, sys; faulthandler.dump_traceback_later(60, exit=True); "
+    "openslide.OpenSlide(sys.argv[1])"
+)
 
 
 @lru_cache(maxsize=20_000)
-def _crashes_openslide(path: Path, changed: int) -> bool:
-    """Some damaged headers end the process, which must not be the server or a whole batch."""
+def _try_opening(path: Path, changed: int) -> None:
+    """Some damaged headers end the process, which must not be a whole batch's."""
     trial = subprocess.run([sys.executable, "-P", "-c", _TRIAL, path], capture_output=True)
     # 1 is an ordinary exception, which opening it here will raise again.
-    return trial.returncode not in (0, 1)
+    if trial.returncode not in (0, 1):
+        raise openslide.OpenSlideError("It crashed while opening the file")
 
 
-class ScannerPyramid:
+class ScannerPyramid(Pyramid):
     reading: tuple[str, ...] = ()
 
     def __init__(self, path: Path) -> None:
-        if _crashes_openslide(path, path.stat().st_mtime_ns):
-            raise openslide.OpenSlideError("It crashed while opening the file")
+        _try_opening(path, path.stat().st_mtime_ns)
         self._path = path
         self._slide = openslide.OpenSlide(path)
         about = self._slide.properties
@@ -60,13 +65,20 @@ class ScannerPyramid:
         except openslide.OpenSlideError:
             # A handle stays in its error state, perhaps from another thread's read, so the
             # shared one is replaced and this read is judged on a handle of its own.
-            self._slide = openslide.OpenSlide(self._path)
+            self._slide = self._reopened()
             try:
-                with openslide.OpenSlide(self._path) as own:
+                with self._reopened() as own:
                     region = own.read_region(corner, level, (width, height))
             except openslide.OpenSlideError as error:
                 raise DamagedRegionError from error
         return flatten(region, self._background)
+
+    def _reopened(self) -> openslide.OpenSlide:
+        try:
+            return openslide.OpenSlide(self._path)
+        except openslide.OpenSlideError as error:
+            # It has been opened before, so its content is not at fault.
+            raise OSError(errno.EIO, "It no longer opens") from error
 
 
 def flatten(picture: Image.Image, background: str = "#ffffff") -> np.ndarray:

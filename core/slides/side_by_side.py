@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from erlens.core.slides.pyramid import (
     Area,
     Level,
     RangedPyramid,
+    Section,
     Span,
     area_in,
     level_for,
@@ -21,17 +21,7 @@ from erlens.core.slides.pyramid import (
 _MOST_SHRINKING, _SMALL_PIXELS = 2.5, 2**24
 
 
-class Section(NamedTuple):
-    """Its box in the slide's level-0 pixels, and how many of those a pixel of its own covers."""
-
-    x: int
-    y: int
-    width: int
-    height: int
-    scale: float
-
-
-class SideBySide:
+class SideBySide(RangedPyramid):
     def __init__(self, pyramids: Sequence[RangedPyramid]) -> None:
         first, self._pyramids = pyramids[0], pyramids
         self.mpp, self.rival_mpp = first.mpp, first.rival_mpp

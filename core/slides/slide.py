@@ -1,17 +1,17 @@
 """A slide: any box of it, at any size, whatever levels its file happens to have."""
 
 import math
+import threading
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
 
-import cv2
 import numpy as np
 
+from erlens.core.slides.checked import CheckedPyramid
 from erlens.core.slides.colour import to_srgb
 from erlens.core.slides.formats import open_pyramid
-from erlens.core.slides.pyramid import WHITE, DamagedRegionError, Pyramid, level_for, resized
-from erlens.core.slides.side_by_side import SideBySide
+from erlens.core.slides.pyramid import WHITE, Area, DamagedRegionError, Margins, Pyramid, level_for
 from erlens.core.slides.units import Mpp, SlidePixels, checked_mpp, plausible
 from erlens.models.errors import UserError
 
@@ -26,7 +26,6 @@ _SCALE_TOLERANCE = 0.02
 Gaps = list[tuple[float, float]]
 # The arguments of a read.
 Box = tuple[float, float, float, int, int]
-Sides = tuple[int, int, int, int]
 
 
 def tile_box(x: float, y: float, side: int, pixels: int) -> tuple[float, float, float]:
@@ -58,14 +57,27 @@ class Slide:
         self.mpp = self.file_mpp if mpp is None else checked_mpp(mpp, self.longest_side)
         self.reading = pyramid.reading
         # Empty unless the file holds several.
-        self.sections = pyramid.sections if isinstance(pyramid, SideBySide) else []
+        self.sections = list(pyramid.sections)
         self.overview_mpp = OVERVIEW_MPP
         self.overview_gaps: Gaps = []
+        self._overview: np.ndarray | None = None
+        # Python 3.11's cached_property has one lock for all slides, and later ones have none.
+        self._overview_lock = threading.Lock()
         self.synthetic = SYNTHETIC_MARK in pyramid.description
 
     @classmethod
     def open(cls, path: Path, mpp: float | None = None) -> "Slide":
-        return cls(open_pyramid(path), path.name, mpp)
+        return cls(CheckedPyramid(path, open_pyramid), path.name, mpp)
+
+    def is_current(self) -> bool:
+        return self._pyramid.is_current()
+
+    def verify(self) -> None:
+        """Called before anything that was made from the slide is stored.
+
+        Raises UserError if the file has changed, or if what seemed damaged was a failure to read.
+        """
+        self._pyramid.verify()
 
     @property
     def longest_side(self) -> SlidePixels:
@@ -104,14 +116,11 @@ class Slide:
         box, margins = self._level_box(index, x, y, downsample, width, height)
         if min(box[2:]) <= 0:
             return np.full((height, width, 3), WHITE, np.uint8)
-        pixels = self._pyramid.read(index, *box)
-        if any(margins):
-            pixels = cv2.copyMakeBorder(pixels, *margins, cv2.BORDER_REFLECT)
-        return resized(pixels, width, height)
+        return self._pyramid.read_scaled(index, box, margins, width, height)
 
     def _level_box(
         self, index: int, x: float, y: float, downsample: float, width: int, height: int
-    ) -> tuple[Sides, Sides]:
+    ) -> tuple[Area, Margins]:
         """A level's (x, y, width, height), and the overhang above, below, left and right."""
         level = self._pyramid.levels[index]
         left, top = round(x / level.downsample), round(y / level.downsample)
@@ -167,12 +176,22 @@ class Slide:
         exponent = max(round(math.log2(factor)), math.ceil(math.log2(longest / _OVERVIEW_SIDES[1])))
         return 2 ** max(exponent, 0)
 
-    @cached_property
+    @property
     def overview(self) -> np.ndarray:
+        with self._overview_lock:
+            if self._overview is None:
+                self._overview, self.overview_gaps = self._read_overview()
+            return self._overview
+
+    def _read_overview(self) -> tuple[np.ndarray, Gaps]:
         factor = self.overview_downsample
         size = (-(-self.width // factor), -(-self.height // factor))
         self.prefetch([(0, 0, factor, *size)])
-        return self._render(self._level_for(factor), 0, 0, factor, *size, self.overview_gaps)
+        gaps: Gaps = []
+        pixels = self._render(self._level_for(factor), 0, 0, factor, *size, gaps)
+        # The viewer waits for this, and cannot wait for gigabytes.
+        self._pyramid.verify(whole_file=False)
+        return pixels, gaps
 
     @cached_property
     def for_display(self) -> Callable[[np.ndarray], np.ndarray]:

@@ -16,6 +16,7 @@ from erlens.core.slides.pyramid import (
     Area,
     DamagedRegionError,
     Level,
+    RangedPyramid,
     Span,
     TooLargeError,
     area_in,
@@ -53,7 +54,7 @@ def tiff_pyramid(
     return SideBySide(pyramids) if len(pyramids) > 1 else pyramids[0]
 
 
-class TiffPyramid:
+class TiffPyramid(RangedPyramid):
     def __init__(self, image: TiffImage, segment: Callable[[Any, int], np.ndarray | None]) -> None:
         self._planes, self._segment, base = image.levels, segment, image.page
         self._pages = [planes[0].keyframe for planes in image.levels]

@@ -2,7 +2,6 @@
 
 import struct
 import threading
-import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -31,8 +30,6 @@ class Segments:
     """Apart from the pyramid, so that no cycle keeps a closed slide's cache of pixels alive."""
 
     def __init__(self, tiff: tifffile.TiffFile, pages: list[Any], read_at: ReadAt | None) -> None:
-        # tifffile's own cycles would keep the file open until the next full collection.
-        weakref.finalize(self, tiff.close)
         self._file, self._read_at = tiff.filehandle, read_at
         self._lock = threading.Lock()
         # Building a decoder touches the file, which threads must not do unguarded.

@@ -6,9 +6,10 @@ import pytest
 
 from erlens.core.cases.worklist import worklist
 from erlens.core.slides import tiff
+from erlens.core.slides.open_slides import close_slides
 from erlens.core.slides.tiff_sections import find_sections
 from erlens.core.store.corrections import edit_regions
-from erlens.core.store.slides import _open, all_records, load_record, result_files
+from erlens.core.store.slides import all_records, load_record, result_files
 from tests.analysis.test_scoring import box
 from tests.cases.support import analysed
 from tests.slides.test_tiff_kinds import (
@@ -29,7 +30,7 @@ def stored_earlier(workspace, path, *patches):
             patch.setattr(*fault)
         record = analysed(workspace, path)
         edit_regions(workspace, record.id, [box("exclude", 0, 0, 9, 9)])
-    _open.cache_clear()
+    close_slides()
     file = workspace.slides / record.id / "slide.json"
     fields = json.loads(file.read_bytes())
     del fields["reader"], fields["reading"]
