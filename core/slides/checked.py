@@ -15,7 +15,7 @@ from typing import TypeVar
 import numpy as np
 
 from erlens.core.slides.formats import slide_files
-from erlens.core.slides.pyramid import Area, DamagedRegionError, Margins, Pyramid
+from erlens.core.slides.pyramid import Area, DamagedRegionError, Margins, ProxyPyramid, Pyramid
 from erlens.core.slides.strict_file import buffered
 from erlens.models.errors import UserError
 
@@ -39,7 +39,7 @@ def close_files() -> None:
             pyramid.close()
 
 
-class CheckedPyramid(Pyramid):
+class CheckedPyramid(ProxyPyramid):
     def __init__(self, path: Path, opener: Callable[[Path], Pyramid]) -> None:
         self._path, self._opener, self._lock = path, opener, threading.Lock()
         self._damaged: set[tuple[int, Area]] = set()
@@ -52,12 +52,9 @@ class CheckedPyramid(Pyramid):
             reader = self._open()
         except OSError as error:
             raise self._unreadable(error.strerror) from error
-        self.take_header(reader.header())
+        super().__init__(reader.header())
         self._reader: Pyramid | None = reader
         _in_use[id(self)] = self
-
-    def read(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
-        return self.read_scaled(level, (x, y, width, height), (0, 0, 0, 0), width, height)
 
     def read_scaled(
         self, level: int, area: Area, margins: Margins, width: int, height: int

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from erlens.core.slides.checked import changed_error, close_files
 from erlens.core.slides.formats import stamp
+from erlens.core.slides.isolated import restart_decoders
 from erlens.core.slides.slide import Slide
 
 _finding = threading.Lock()
@@ -37,6 +38,7 @@ def close_slides() -> None:
     """Lets go of their files and pixels, in this process and in its decoders."""
     _entry.cache_clear()
     close_files()
+    restart_decoders()
 
 
 @lru_cache(maxsize=4)

@@ -1,7 +1,8 @@
 """What every file format has to deliver: levels of RGB pixels."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import cv2
 import numpy as np
@@ -70,12 +71,8 @@ class Pyramid(Protocol):
             pixels = cv2.copyMakeBorder(pixels, *margins, cv2.BORDER_REFLECT)
         return resized(pixels, width, height)
 
-    def header(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in Pyramid.__annotations__}
-
-    def take_header(self, header: dict[str, Any]) -> None:
-        """For a pyramid that reads through another."""
-        vars(self).update(header)
+    def header(self) -> "Header":
+        return Header(*(getattr(self, name) for name in Header._fields))
 
     def is_current(self) -> bool:
         """False once the file has changed or gone, or has been misread."""
@@ -84,6 +81,35 @@ class Pyramid(Protocol):
     def verify(self, whole_file: bool = True) -> None:
         """Raises UserError unless the file is as it was, and the damage met so far is lasting."""
         return
+
+
+class Header(NamedTuple):
+    """All of a pyramid but its pixels."""
+
+    levels: list[Level]
+    mpp: float | None
+    rival_mpp: float | None
+    description: str
+    icc_profile: bytes | None
+    reading: tuple[str, ...]
+    sections: Sequence[Section]
+
+
+class ProxyPyramid(Pyramid):
+    """Reads through another pyramid, which it can close and open again."""
+
+    def __init__(self, header: Header) -> None:
+        self.levels, self.mpp, self.rival_mpp = header.levels, header.mpp, header.rival_mpp
+        self.description, self.icc_profile = header.description, header.icc_profile
+        self.reading, self.sections = header.reading, header.sections
+
+    def read(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
+        return self.read_scaled(level, (x, y, width, height), (0, 0, 0, 0), width, height)
+
+    @abstractmethod
+    def read_scaled(
+        self, level: int, area: Area, margins: Margins, width: int, height: int
+    ) -> np.ndarray: ...
 
 
 class RangedPyramid(Pyramid, Protocol):

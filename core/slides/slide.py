@@ -10,7 +10,7 @@ import numpy as np
 
 from erlens.core.slides.checked import CheckedPyramid
 from erlens.core.slides.colour import to_srgb
-from erlens.core.slides.formats import open_pyramid
+from erlens.core.slides.isolated import open_reader
 from erlens.core.slides.pyramid import WHITE, Area, DamagedRegionError, Margins, Pyramid, level_for
 from erlens.core.slides.units import Mpp, SlidePixels, checked_mpp, plausible
 from erlens.models.errors import UserError
@@ -67,7 +67,7 @@ class Slide:
 
     @classmethod
     def open(cls, path: Path, mpp: float | None = None) -> "Slide":
-        return cls(CheckedPyramid(path, open_pyramid), path.name, mpp)
+        return cls(CheckedPyramid(path, open_reader), path.name, mpp)
 
     def is_current(self) -> bool:
         return self._pyramid.is_current()
