@@ -121,8 +121,9 @@ def test_a_mask_with_gaps_is_not_used_again(path, drawing, tmp_path):
     damage_tile(path, tmp_path / "broken.tiff", 0)
     specs, kept = [starter_encoder().spec], tmp_path / "kept"
     broken, mended = Slide.open(tmp_path / "broken.tiff", 0.5), Slide.open(path, 0.5)
-    assert tissue_stage(broken, specs, kept=kept).maps.damaged.any()
-    assert not tissue_stage(mended, specs, kept=kept).maps.damaged.any()
+    whole = tissue_stage(mended, specs).tissue.mask.sum()
+    assert tissue_stage(broken, specs, kept=kept).tissue.mask.sum() < whole
+    assert tissue_stage(mended, specs, kept=kept).tissue.mask.sum() == whole
 
 
 @pytest.fixture

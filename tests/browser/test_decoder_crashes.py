@@ -45,14 +45,16 @@ def test_the_viewer_outlives_its_readers(page, url, slides, workspace):
     sound, bad_tile, bad_header = slides(
         "sound", "segfault on the first tile", "segfault on opening"
     )
-    page.goto(url)
-    page.wait_for_function(
-        """() => {
-            const pictures = [...document.querySelectorAll('img[src*="/thumbnails/"]')];
-            return pictures.length == 3 && pictures.every((picture) => picture.complete)
-                && pictures.filter((picture) => picture.naturalWidth).length == 1;
-        }"""
-    )
+    thumbnails = {}
+
+    def is_last_thumbnail(response):
+        if "/thumbnails/" in response.url:
+            thumbnails[response.url] = response.status
+        return len(thumbnails) == 3
+
+    with page.expect_response(is_last_thumbnail):
+        page.goto(url)
+    assert sorted(thumbnails.values()) == [200, 404, 404]
     page.goto(f"{url}/slide?slide={bad_header}")
     expect(page.get_by_text("its reader crashed or hung")).to_be_visible()
     page.goto(f"{url}/slide?slide={bad_tile}")
