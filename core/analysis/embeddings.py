@@ -82,7 +82,9 @@ class Embedder:
 
         def run() -> dict[str, np.ndarray]:
             shape = (1, *[self.encoder.spec.tile_px] * 2, 3)
-            glass = self.runner(np.full(shape, glass_colour(self.slide.overview), np.uint8))[0]
+            colour = glass_colour(self.slide.overview)
+            self.slide.verify()
+            glass = self.runner(np.full(shape, colour, np.uint8))[0]
             return {"glass": glass, "device": np.array(self.runner.device)}
 
         return kept_arrays(self._kept, self._name, run)

@@ -17,6 +17,7 @@ from typing import IO, Any
 
 # For one read, or for opening a file.
 TIMEOUT_SECONDS = 60.0
+_PIPE_BYTES = 2**20
 _COMMAND = (sys.executable, "-P", "-m", "erlens.core.slides.decoder_process")
 
 
@@ -33,6 +34,7 @@ class Decoder:
         self._process = subprocess.Popen(
             _COMMAND, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment
         )
+        _widen(self._process.stdout)
         self.running = True
         self._numbers = itertools.count()
         # A queue's put never blocks, and is safe in a finalizer.
@@ -94,3 +96,12 @@ class Decoder:
     def _deliver(self, number: int, reply: Any) -> None:
         if replies := self._waiting.get(number):
             replies.put(reply)
+
+
+def _widen(pipe: Any) -> None:
+    """A tile then crosses in one write, not twelve. Popen's own option fails if that is refused."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(OSError):
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)

@@ -11,6 +11,7 @@ import tifffile
 
 import erlens as api
 from erlens.core.analysis import pipeline
+from erlens.core.analysis.embeddings import Embedder
 from erlens.core.analysis.scores import score
 from erlens.core.analysis.tissue import tissue_stage
 from erlens.core.progress import silent
@@ -37,6 +38,8 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="The faults are 
 @pytest.fixture
 def path(tmp_path, drawing, monkeypatch):
     monkeypatch.setattr(checked, "PAUSES", (0,))
+    # As for a slide of real size, whose overview leaves none of its tiles in memory.
+    monkeypatch.setattr("erlens.core.slides.tiff._CACHE_BYTES", 0)
     (tmp_path / "drive").mkdir()
     write_slide(drawing.pixels[1024:2048, 1024:3072], tmp_path / "drive" / "a.tiff")
     return tmp_path / "drive" / "a.tiff"
@@ -124,6 +127,15 @@ def test_a_mask_with_gaps_is_not_used_again(path, drawing, tmp_path):
     whole = tissue_stage(mended, specs).tissue.mask.sum()
     assert tissue_stage(broken, specs, kept=kept).tissue.mask.sum() < whole
     assert tissue_stage(mended, specs, kept=kept).tissue.mask.sum() == whole
+
+
+def test_the_glass_is_not_kept_from_a_failed_read(path, tmp_path):
+    slide = Slide.open(path)
+    with taken_for_damage():
+        assert (slide.overview == 255).all()
+    with pytest.raises(UserError, match="failed for a moment"):
+        assert Embedder(slide, starter_encoder(), kept=tmp_path / "kept").glass.size
+    assert not (tmp_path / "kept").exists()
 
 
 @pytest.fixture

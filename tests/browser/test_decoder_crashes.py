@@ -69,8 +69,10 @@ def test_the_viewer_outlives_its_readers(page, url, slides, workspace):
     assert "Traceback" not in (workspace.root / "server.log").read_text()
 
 
-def test_a_killed_server_leaves_no_decoder_even_one_that_hangs(url, slides, tmp_path):
-    (hanging,) = slides("hang on the first tile")
+@pytest.mark.parametrize("fault", ["hang", pytest.param("freeze", marks=pytest.mark.slow)])
+def test_a_killed_server_leaves_no_decoder_even_one_that_hangs(url, slides, tmp_path, fault):
+    """A frozen one holds the interpreter's lock, and takes a minute to end."""
+    (hanging,) = slides(f"{fault} on the first tile")
     with pytest.raises(requests.Timeout):
         requests.get(f"{url}/slides/{hanging}/tiles/11/0_0.jpg", timeout=(60, 0.1))
     until((tmp_path / "readers" / "hanging").exists)

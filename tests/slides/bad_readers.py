@@ -10,8 +10,10 @@ from erlens.core.slides.tiff import TiffPyramid
 def misbehave(pyramid, moment):
     if pyramid.description == f"segfault on {moment}":
         ctypes.string_at(0)
-    if pyramid.description == f"hang on {moment}":
+    if pyramid.description in (f"hang on {moment}", f"freeze on {moment}"):
         pathlib.Path(__file__).with_name("hanging").touch()
+        if "freeze" in pyramid.description:
+            ctypes.PyDLL(None).pause()
         threading.Event().wait()
 
 def opened(pyramid, *arguments, start=TiffPyramid.__init__):
