@@ -1,10 +1,10 @@
-"""A TIFF reader that really crashes or hangs, in any process that has `folder` on its path."""
+"""A TIFF reader that really fails, crashes or hangs, in any process that has `folder` on its path."""
 
 import psutil
 import tifffile
 
 _STARTUP = """
-import ctypes, pathlib, threading
+import ctypes, errno, pathlib, threading
 from erlens.core.slides.tiff import TiffPyramid
 
 def misbehave(pyramid, moment):
@@ -20,7 +20,9 @@ def opened(pyramid, *arguments, start=TiffPyramid.__init__):
     start(pyramid, *arguments)
     misbehave(pyramid, "opening")
 
-def read(pyramid, level, x, y, *size, read=TiffPyramid.read):
+def read(pyramid, level, x, y, *size, read=TiffPyramid.read, first={}):
+    if pyramid.description == "stale handle" and pyramid is first.setdefault("pyramid", pyramid):
+        raise OSError(errno.ESTALE, "Stale file handle")
     if (x, y) == (0, 0):
         misbehave(pyramid, "the first tile")
     return read(pyramid, level, x, y, *size)

@@ -73,6 +73,11 @@ def test_a_killed_decoder_is_replaced_unnoticed(sound, pixels):
     assert np.array_equal(slide.overview, pixels)
 
 
+def test_a_dead_handle_is_replaced_there_too(tmp_path, pixels):
+    path = bad_readers.write(tmp_path / "a.tif", pixels, "stale handle")
+    assert np.array_equal(Slide.open(path).overview, pixels)
+
+
 def test_a_crash_costs_one_tile_and_the_other_slides_nothing(tmp_path, pixels, sound):
     path = bad_readers.write(tmp_path / "bad.tif", pixels, "segfault on the first tile")
     bad, good = Slide.open(path), Slide.open(sound)
