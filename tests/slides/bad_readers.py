@@ -1,4 +1,4 @@
-"""A TIFF reader that really fails, crashes or hangs, in any process that has `folder` on its path."""
+"""A TIFF reader that fails, crashes or hangs, in any process with `folder` on its path."""
 
 import psutil
 import tifffile
