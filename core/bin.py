@@ -11,6 +11,7 @@ from erlens.core.cohorts.cohort import unused_expression_files
 from erlens.core.damage import damaged_folder, files_set_aside
 from erlens.core.history import Change
 from erlens.core.slides.formats import SINGLE_FILE_SUFFIXES
+from erlens.core.slides.open_slides import close_slides
 from erlens.core.store.slides import all_records, read_record
 from erlens.core.undo import in_bin
 from erlens.core.workspace import Workspace
@@ -73,6 +74,7 @@ def empty_bin(workspace: Workspace, agreed: Contents) -> None:
         for folder in (workspace.thumbnails, damaged_folder(workspace.root)):
             shutil.rmtree(folder, ignore_errors=True)
         workspace.history.clear()
+    close_slides()
 
 
 def _unused_files(workspace: Workspace) -> Iterator[Path]:

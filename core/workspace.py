@@ -119,9 +119,6 @@ class Workspace:
         write_atomically(path, content)
         return path
 
-    def is_upload(self, path: Path) -> bool:
-        return path.parent.parent == self.uploads
-
     def sweep(self) -> None:
         """Deletes what a killed writer left half done. Downloads resume, and are spared."""
         for path in self.root.rglob(PARTIAL_FILES):

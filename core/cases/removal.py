@@ -9,6 +9,7 @@ from erlens.core.access import may_read
 from erlens.core.cases.details import details_path
 from erlens.core.history import Change
 from erlens.core.slides.formats import find_slides, stamp
+from erlens.core.slides.open_slides import close_slides
 from erlens.core.store.background import job_key
 from erlens.core.store.slides import (
     SlideRecord,
@@ -48,8 +49,8 @@ def remove_copy(workspace: Workspace, slide_id: str, path: Path) -> None:
         move_record(workspace, record, others[0], stamp(others[0]))
         record.copies = [copy for copy in record.copies if copy != str(path)]
     jobs.discard(workspace, [job_key(path)])
-    if workspace.is_upload(path):
-        path.unlink(missing_ok=True)
+    for upload in _closed_uploads(workspace, [path]):
+        upload.unlink(missing_ok=True)
 
 
 def remove_slide(workspace: Workspace, slide_id: str) -> None:
@@ -69,7 +70,7 @@ def remove_slide(workspace: Workspace, slide_id: str) -> None:
             details = details_path(workspace, record.case_key)
             (history.rely_on if len(case) > 1 else history.remove)(details)
             history.remove(details_path(workspace, record.own_key))
-            uploads = filter(workspace.is_upload, files)
+            uploads = _closed_uploads(workspace, files)
             for path in (
                 record_path(workspace, slide_id),
                 *result_files(workspace, slide_id),
@@ -79,3 +80,10 @@ def remove_slide(workspace: Workspace, slide_id: str) -> None:
         thumbnail_path(workspace, files[0], record.stamp).unlink(missing_ok=True)
         for folder in (workspace.slides, workspace.stages):
             shutil.rmtree(folder / slide_id, ignore_errors=True)
+
+
+def _closed_uploads(workspace: Workspace, files: list[Path]) -> list[Path]:
+    """Windows can neither move nor delete a file that is open."""
+    if uploads := [file for file in files if file.parent.parent == workspace.uploads]:
+        close_slides()
+    return uploads

@@ -11,7 +11,7 @@ WHITE = 255
 # The most that is decoded in one piece: a plain picture, or one strip or tile of a TIFF.
 MAX_BLOCK_PIXELS = 170_000_000
 # Raise it when some file is read differently, so that stored slides are looked at again.
-READER_VERSION = 1
+READER_VERSION = 2
 # A level of 4.0002 serves a request for 4; the next finer one holds 16 times the pixels.
 _LEVEL_TOLERANCE = 1.02
 # The x, y, width and height of a box, in its level's pixels.

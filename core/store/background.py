@@ -8,6 +8,7 @@ from pathlib import Path
 from erlens.core import jobs
 from erlens.core.progress import Progress
 from erlens.core.slides.formats import stamp
+from erlens.core.slides.open_slides import close_slides
 from erlens.core.store.analyses import stored_or_analysed
 from erlens.core.store.models import active_models
 from erlens.core.store.slides import add_slide
@@ -56,7 +57,11 @@ def analysis_job(
     if record.mpp is None:
         # No failure: the worklist asks for the scale, and the analysis starts once it is given.
         return None
-    stored_or_analysed(workspace, record, active_models(workspace, record.synthetic), progress)
+    try:
+        stored_or_analysed(workspace, record, active_models(workspace, record.synthetic), progress)
+    finally:
+        # Windows cannot remove an upload that an idle worker holds open.
+        close_slides()
     return time.monotonic() - started
 
 

@@ -120,17 +120,23 @@ def add_slide(workspace: Workspace, path: Path) -> SlideRecord:
         record = find_record(workspace, slide_id) or SlideRecord(
             id=slide_id, path="", synthetic=slide.synthetic, file_mpp=slide.file_mpp
         )
+        _note_reading(workspace, record, slide, version)
         move_record(workspace, record, path, version)
-        _note_reading(workspace, record, slide)
         save_record(workspace, record)
     return record
 
 
-def _note_reading(workspace: Workspace, record: SlideRecord, slide: Slide) -> None:
+def _note_reading(
+    workspace: Workspace, record: SlideRecord, slide: Slide, version: tuple[int, int] | None
+) -> None:
     """What was found in other pixels, or at another scale, goes. What the user entered stays."""
     before = (record.mpp, record.reading)
+    # A mended copy can have the same fingerprint. Earlier readers took failed reads for damage.
+    doubtful = (record.reader, record.stamp) != (READER_VERSION, version) and any(
+        result.damaged_tiles for result in record.results.values()
+    )
     record.file_mpp, record.reading, record.reader = slide.file_mpp, slide.reading, READER_VERSION
-    if (record.mpp, record.reading) != before:
+    if doubtful or (record.mpp, record.reading) != before:
         record.results, record.scores = {}, []
         thumbnail_path(workspace, Path(record.path), record.stamp).unlink(missing_ok=True)
         for path in (workspace.slides / record.id).glob("*.npz"):
@@ -150,7 +156,7 @@ def _as_read_now(workspace: Workspace, record: SlideRecord) -> SlideRecord:
         slide = open_slide(record)
         with workspace.lock():
             record, touched = read_record(file), file.stat().st_mtime_ns
-            _note_reading(workspace, record, slide)
+            _note_reading(workspace, record, slide, record.stamp)
             save_record(workspace, record)
             # Recent slides are listed by this time.
             os.utime(file, ns=(touched, touched))

@@ -160,6 +160,7 @@ def open_input(
         if slide.mpp is None and mpp:
             slide.mpp = checked_mpp(mpp, slide.longest_side)
         yield slide
+        slide.verify()
 
 
 def _through_outages(read: Reader, urls: Sequence[str], item: Input, progress: Progress) -> Bag:

@@ -60,19 +60,6 @@ def extract(
     kept: Path | None,
     progress: Progress,
 ) -> Arrays:
-    arrays = _extracted(workspace, slide, wanted, corrections, kept, progress)
-    slide.verify()
-    return arrays
-
-
-def _extracted(
-    workspace: Workspace,
-    slide: Slide,
-    wanted: Extraction,
-    corrections: Corrections,
-    kept: Path | None,
-    progress: Progress,
-) -> Arrays:
     encoder, pooling = wanted.encoder, wanted.pooling
     if pooling.over == "squares":
         if isinstance(encoder, int):

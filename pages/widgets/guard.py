@@ -16,6 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from erlens.core import access
 from erlens.core.logs import keep_errors_text_out
+from erlens.core.slides.isolated import isolate_readers
 from erlens.pages.widgets.sign_ins import POLICY_VIOLATION, SignIns
 
 _LOCAL_NAMES = ("localhost", "127.0.0.1", "[::1]")
@@ -39,6 +40,7 @@ async def safe_start(app: object) -> AsyncIterator[None]:
     # Again here, as `streamlit run` does not pass through the erlens command's own check.
     access.require_password_for(st.get_option("server.address") or "")
     keep_errors_text_out()
+    isolate_readers()
     yield
 
 

@@ -55,7 +55,9 @@ def test_memory_stays_level_over_200_slides(workspace, drawing, tmp_path):
             for part in ("tiles/10/0_0.jpg", "tiles/8/0_0.jpg", f"maps/{key}/cells"):
                 assert requests.get(f"{url}/slides/{record.id}/{part}").ok
             if number in (29, 199):
-                ours = [p for p in psutil.Process().children() if p.status() != "zombie"]
+                ours = [
+                    p for p in psutil.Process().children(recursive=True) if p.status() != "zombie"
+                ]
                 used.append({p.pid: (p.memory_info().rss, p.num_fds()) for p in ours})
     assert len(used[0]) >= 2
     for pid, (memory, files) in used[0].items():

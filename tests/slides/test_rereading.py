@@ -9,7 +9,7 @@ from erlens.core.slides import tiff
 from erlens.core.slides.open_slides import close_slides
 from erlens.core.slides.tiff_sections import find_sections
 from erlens.core.store.corrections import edit_regions
-from erlens.core.store.slides import all_records, load_record, result_files
+from erlens.core.store.slides import all_records, changing_record, load_record, result_files
 from tests.analysis.test_scoring import box
 from tests.cases.support import analysed
 from tests.slides.test_tiff_kinds import (
@@ -61,6 +61,15 @@ def test_its_result_goes_and_its_regions_stay(workspace, drawing, tmp_path, faul
     after = analysed(workspace, path)
     assert tissue(after) > 1.3 * tissue(before)
     assert len(after.regions) == 1
+
+
+def test_damage_that_an_earlier_reader_found_is_looked_at_again(workspace, practice):
+    whole = tissue(record := analysed(workspace, practice))
+    with changing_record(workspace, record.id) as stored:
+        (result,) = stored.results.values()
+        stored.reader, result.damaged_tiles = 1, 3
+    assert [entry.state for entry in worklist(workspace, [practice])] == ["new"]
+    assert tissue(analysed(workspace, practice)) == whole
 
 
 def test_a_scale_that_is_now_in_doubt_is_asked_for(workspace, tmp_path):

@@ -14,7 +14,6 @@ from erlens.core.cases.practice import practice_slide
 from erlens.core.reports.viewer_layers import cell_bytes, tissue_png
 from erlens.core.slides.deepzoom import field_jpeg, thumbnail_jpeg, tile_jpeg
 from erlens.core.slides.grid import Grid
-from erlens.core.slides.isolated import isolate_readers
 from erlens.core.slides.slide import Slide
 from erlens.core.store.analyses import analysis_so_far
 from erlens.core.store.slides import load_record, open_slide
@@ -83,5 +82,3 @@ ROUTES = [
     _route("/practice.jpg", _practice, "image/jpeg"),
     Mount("/viewer", StaticFiles(directory=Path(__file__).with_name("static"))),
 ]
-# Only the server imports this, and does so before any page opens a slide.
-isolate_readers()
