@@ -4,10 +4,13 @@ import pytest
 from playwright.sync_api import expect
 
 from erlens.core.cases.case import change_details
+from erlens.core.cohorts.cohort import save_cohort, stored_names
 from tests.browser.harness import settle, until
 from tests.browser.test_case_review import downloaded
+from tests.browser.test_cohorts import start_import
 from tests.browser.test_unsaved_work import open_case
 from tests.cases.support import analysed, case
+from tests.cohorts.support import imported
 from tests.reports.test_case_report import text_of
 
 
@@ -41,3 +44,19 @@ def test_the_risk_page_saves_the_age_just_typed(page, url, workspace, record):
     age.fill("72")
     page.get_by_role("button", name="Save with the case").click()
     assert until(page, lambda: {case(workspace, record).details.age} - {40}, 20) == {72}
+
+
+def test_import_uses_the_name_just_typed(page, url, workspace):
+    rows = "".join(f"P{n},{40 + n},{n},{n % 2}\n" for n in range(1, 30))
+    table = f"patient,age,os_months,os_status\n{rows}"
+    save_cohort(workspace, imported(table))
+    (taken,) = stored_names(workspace)
+    start_import(
+        page, url, {"name": f"{taken}.csv", "mimeType": "text/csv", "buffer": table.encode()}
+    )
+    page.get_by_role("heading", name="29 patients").wait_for()
+    settle(page)
+    page.get_by_role("textbox", name="Name").fill("renamed")
+    # It is disabled until the server hears that the name is no longer one that is taken.
+    page.get_by_role("button", name="Import", exact=True).click(force=True)
+    assert until(page, lambda: set(stored_names(workspace)) - {taken}, 20) == {"renamed"}

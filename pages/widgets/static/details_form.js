@@ -4,7 +4,6 @@ import { allEdits, discard, keep, onChange, saveNow } from "./outbox.js";
 
 // A pause in typing. Each save is a step in the case's history, so one per key would be too many.
 const PAUSE_MS = 1500;
-const CONFLICT = "This was changed elsewhere. Choose which to keep.";
 
 class Field {
   constructor(form, root) {
@@ -41,7 +40,10 @@ class Field {
     this.showing = unsent;
     this.conflict.hidden = !unsent?.conflict;
     if (unsent?.conflict) this.conflict.querySelector("q").textContent = this.words(unsent.conflict.stored) || "nothing";
-    this.showValue(unsent ? unsent.edit.value : this.stored, Boolean(unsent?.conflict));
+    this.showValue(unsent ? unsent.edit.value : this.stored);
+    // While a field is invalid, clicks.js gives no file.
+    const stuck = unsent?.conflict || unsent?.failed;
+    this.root.querySelector("input, textarea, [role=radio]").setCustomValidity(stuck ? "This is not saved yet." : "");
   }
 }
 
@@ -73,12 +75,11 @@ class Typed extends Field {
     else this.form.show();
   }
 
-  showValue(value, conflict) {
+  showValue(value) {
     const { box } = this;
     const same = this.isNumber && box.value ? Number(box.value) === value : box.value === this.words(value);
     if (!same && !this.impossible) box.value = this.words(value);
     if (!this.isNumber) box.maxLength = Math.max(this.form.data.longestNotes, this.stored.length);
-    box.setCustomValidity(conflict ? CONFLICT : "");
   }
 }
 

@@ -40,5 +40,9 @@ export function rerun() {
 export const rerunning = () => running !== null;
 export const upToDate = () => running;
 
+export function onConnectionChange(listener) {
+  new MutationObserver(listener).observe(app, { attributeFilter: ["data-test-connection-state"] });
+}
+
 // After a restart the server knows none of the buttons on the screen until it has drawn them again.
-new MutationObserver(() => connected() && rerun()).observe(app, { attributeFilter: ["data-test-connection-state"] });
+onConnectionChange(() => connected() && rerun());
