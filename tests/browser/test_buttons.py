@@ -7,7 +7,6 @@ from erlens.core.cases.case import change_details
 from erlens.core.cohorts.cohort import save_cohort, stored_names
 from tests.browser.harness import settle, until
 from tests.browser.test_case_review import downloaded
-from tests.browser.test_cohorts import start_import
 from tests.browser.test_unsaved_work import open_case
 from tests.cases.support import analysed, case
 from tests.cohorts.support import imported
@@ -51,9 +50,11 @@ def test_import_uses_the_name_just_typed(page, url, workspace):
     table = f"patient,age,os_months,os_status\n{rows}"
     save_cohort(workspace, imported(table))
     (taken,) = stored_names(workspace)
-    start_import(
-        page, url, {"name": f"{taken}.csv", "mimeType": "text/csv", "buffer": table.encode()}
-    )
+    page.goto(f"{url}/cohort")
+    page.get_by_role("button", name="Import a cohort").click()
+    page.get_by_role("heading", name="Import a cohort").wait_for()
+    file = {"name": f"{taken}.csv", "mimeType": "text/csv", "buffer": table.encode()}
+    page.locator("input[type=file]").set_input_files(file)
     page.get_by_role("heading", name="29 patients").wait_for()
     settle(page)
     page.get_by_role("textbox", name="Name").fill("renamed")
