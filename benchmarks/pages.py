@@ -25,6 +25,7 @@ _STEPS = {
     "Train": ("link", "Train", "button p", "Train on the practice"),
     "Cohort": ("link", "Cohort", ".legendtitletext", ""),
     "Models": ("link", "Models", "h3", "Risk"),
+    "History": ("link", "History", "button p", "Empty the bin"),
 }
 
 

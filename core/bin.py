@@ -81,6 +81,8 @@ def _unused_files(workspace: Workspace) -> Iterator[Path]:
     yield from _details_without_slides(workspace)
     yield from _uploads_without_slides(workspace)
     yield from unused_expression_files(workspace)
+    # It holds digests of names, from which a short name could be guessed.
+    yield workspace.stand_ins
     # A bag with no fingerprint in its name could be of any slide.
     yield from (path for path in workspace.bags.glob("[!.]*.npz") if "-" not in path.name)
     # A kill leaves these. They are written under the lock, so none is in use.

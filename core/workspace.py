@@ -57,6 +57,7 @@ class Workspace:
         self.thumbnails = self.cache / "thumbnails"
         self.jobs = self.root / "jobs"
         self.locks = self.jobs / "locks"
+        self.stand_ins = self.root / "stand_ins.json"
         self.history = History(self.root)
         self._settings = self.root / "workspace.json"
         try:

@@ -86,8 +86,7 @@ def _slide(case: Case, record: SlideRecord, entry: Entry, name: str) -> dict[str
         remarks.append(f"Edited: {', '.join(record.edits)}.")
     if record.regions:
         remarks.append("Pink outlines are drawn tumour, and dark ones are excluded.")
-    if record.supplied_mpp:
-        remarks.append(f"The scale, {record.supplied_mpp:g} microns per pixel, was supplied.")
+    remarks.append(findings.scale_text(record))
     remarks += findings.cautions(
         record, (model.card for model in entry.models.values()), case.slides
     )

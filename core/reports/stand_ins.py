@@ -20,7 +20,7 @@ class _Numbers(BaseModel):
 
 def stand_in(workspace: Workspace, kind: Kind, name: str | Path) -> str:
     """A path tells two slides of one name apart. The name alone means the first of them."""
-    file = workspace.root / "stand_ins.json"
+    file = workspace.stand_ins
     path = name if isinstance(name, Path) else None
     named = _digest(path.name if path else str(name).casefold() if kind == "Patient" else name)
     folder = _digest(path.parent) if path else ""

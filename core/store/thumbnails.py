@@ -14,7 +14,7 @@ from erlens.models.storage import write_atomically
 
 def thumbnail_path(workspace: Workspace, slide: Path, version: tuple[int, int] | None) -> Path:
     key = hashlib.sha256(repr((str(slide), version)).encode()).hexdigest()
-    return workspace.cache / "thumbnails" / f"{key[:32]}.jpg"
+    return workspace.thumbnails / f"{key[:32]}.jpg"
 
 
 def thumbnail(workspace: Workspace, slide: Path, version: tuple[int, int]) -> bytes:

@@ -98,7 +98,7 @@ def _offer_deletion(workspace: Workspace, name: str) -> None:
     with st.popover("Delete this run", icon=":material/delete:", key=f"deleting {name}"):
         st.write(
             f"Delete the run **{literal(name)}**, with its figures and held-out scores? "
-            "Its models stay. It cannot be undone."
+            "Its models stay. It goes to the bin, on the History page."
         )
         delete = guarded(_delete, workspace, name)
         st.button(f"Delete {literal(name)}", key=f"delete {name}", type="primary", on_click=delete)

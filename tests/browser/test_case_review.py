@@ -173,7 +173,7 @@ def test_adjusting_and_removing_a_slide(page, url, folder, workspace):
     page.get_by_text("Remove from ERLens").click()
     expect(page.get_by_text("Your own file is not touched")).to_be_visible()
     assert len(all_records(workspace)) == 1
-    page.get_by_role("button", name="Remove", exact=True).click()
+    page.get_by_role("button", name="Remove the slide").click()
     expect(page.get_by_text("No slide at hand?")).to_be_visible()
     assert (all_records(workspace), (folder / "a.tiff").exists()) == ([], True)
 
