@@ -131,6 +131,7 @@ def import_cohort(
     `her2` says whether ISH overrules IHC. `columns` corrects matches, from field to column.
     `answers` settles what the import asks. `left_out` is a CSV file to write `.remarks` to.
     `keep` names columns of names or dates, which are otherwise not stored.
+    With `replace`, the patients who are still there keep their scores and expression.
     """
     workspace = Workspace()
     draft = import_tables(

@@ -31,7 +31,7 @@ def import_files(
     sheet: Annotated[str, typer.Option(help="Read only this sheet of a workbook.")] = "",
     left_out: Annotated[Path | None, typer.Option(help="Write what was not used as CSV.")] = None,
     replace: Annotated[
-        bool, typer.Option("--replace", help="Replace a cohort of this name.")
+        bool, typer.Option("--replace", help="Replace a cohort of this name; its scores stay.")
     ] = False,
     keep: Annotated[
         list[str] | None, typer.Option(help="Store a column of names or dates.")

@@ -8,6 +8,7 @@ from erlens.pages.cohort_views import (
     characteristics,
     cox,
     cutpoint,
+    deleting,
     importing,
     molecular,
     patients,
@@ -15,6 +16,7 @@ from erlens.pages.cohort_views import (
     survival,
 )
 from erlens.pages.widgets.cohort_picker import pick_cohort
+from erlens.pages.widgets.held_downloads import hold_downloads
 from erlens.pages.widgets.presenting import presenting
 from erlens.pages.widgets.tabs import show_tabs
 
@@ -28,6 +30,7 @@ if st.session_state.get("importing") and not presenting():
 
 with st.container(horizontal=True, vertical_alignment="bottom"):
     selection = pick_cohort(workspace)
+    hold_downloads()
     st.space("stretch")
     st.button(
         "Import a cohort",
@@ -36,6 +39,7 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
         on_click=st.session_state.update,
         args=({"importing": True},),
     )
+deleting.show_loss(workspace)
 views = {
     "Survival": survival.show,
     "Best cut-point": cutpoint.show,

@@ -1,5 +1,6 @@
-"""The papers' classes, as quantiles of the scored cohort."""
+"""Scores in a cohort: the papers' classes, as quantiles, and whether two columns agree."""
 
+import numpy as np
 import pandas as pd
 
 from erlens.core.cohorts.vocabulary import POSITIVE
@@ -20,3 +21,17 @@ def with_classes(patients: pd.DataFrame) -> pd.DataFrame:
             pd.Series(INTERMEDIATE, emt.index).mask(emt < low, EPI).mask(emt > high, MES)
         )
     return patients.assign(**{name: values for name, values in classes.items() if len(values)})
+
+
+def with_own_classes(patients: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
+    """Cut at this table's own median and tertiles."""
+    return with_classes(scores.join(patients.filter(["er"]))).drop(columns="er", errors="ignore")
+
+
+def would_lose(earlier: pd.Series | None, scores: pd.Series) -> bool:
+    if earlier is None:
+        return False
+    held = earlier.notna()
+    before, after = (pd.to_numeric(values[held], errors="coerce") for values in (earlier, scores))
+    # The same table, scored again or by another release, differs by less than this.
+    return not np.allclose(before, after, rtol=0, atol=0.002)

@@ -1,11 +1,13 @@
 """A cohort: a row per patient, and where it came from. Stored as one Parquet file."""
 
 import hashlib
-from collections.abc import Iterator
+import uuid
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -16,6 +18,7 @@ from erlens.core.cohorts.fields import FIELD_TITLES
 from erlens.core.cohorts.values import plain
 from erlens.core.cohorts.vocabulary import ENDPOINTS
 from erlens.core.history import Change
+from erlens.core.patient_ids import Spellings, patient_keys, spelling
 from erlens.core.workspace import FORMAT_VERSION, Workspace
 from erlens.models.card import ScoreSource
 from erlens.models.errors import DamagedError, UserError
@@ -110,6 +113,13 @@ class Cohort:
         return ", ".join(self.variables[:12]) + ", ..." * (len(self.variables) > 12)
 
 
+def keys_among(names: Collection[str], known: Collection[str]) -> list[str | None]:
+    """Each name's key among a cohort's patients; None for a stranger."""
+    keys = dict(zip(map(spelling, known), patient_keys(known), strict=True))
+    spellings = Spellings(keys, map(spelling, names))
+    return [keys[found] if (found := spellings.find(spelling(name))) else None for name in names]
+
+
 def save_cohort(workspace: Workspace, cohort: Cohort, replace: bool = False) -> None:
     name = cohort.about.name
     if not name.strip():
@@ -135,6 +145,14 @@ def stored_cohort(workspace: Workspace, name: str) -> Cohort | None:
     return workspace.intact(_path(workspace, name), _read, Path.read_bytes)
 
 
+def cohort_revision(workspace: Workspace, name: str) -> str:
+    """Changes whenever the stored cohort does, and is empty if there is none."""
+    try:
+        return _revision(_path(workspace, name))
+    except FileNotFoundError:
+        return ""
+
+
 def stored_names(workspace: Workspace) -> list[str]:
     """Newest first."""
     return [about.name for about in _abouts(workspace)]
@@ -145,12 +163,14 @@ def _abouts(workspace: Workspace) -> list[About]:
     return [about for path in paths if (about := _stored_about(workspace, path))]
 
 
-def delete_cohort(workspace: Workspace, name: str) -> None:
-    """It goes to the bin. A second click finds nothing to do."""
+def delete_cohort(workspace: Workspace, name: str, revision: str | None = None) -> None:
+    """It goes to the bin, if it is still at `revision`. A second click finds nothing to do."""
     path = _path(workspace, name)
     change = Change(action="Deleted the cohort", subject=name, removal=True)
     with workspace.transaction(change) as history:
         if about := _stored_about(workspace, path):
+            if revision not in (None, _revision(path)):
+                raise UserError(f"'{name}' has changed meanwhile, and was not deleted. Ask again.")
             history.remove(path)
             history.remove(expression_path(workspace, about.expression))
 
@@ -180,6 +200,22 @@ def expression_path(workspace: Workspace, file: str) -> Path:
     return workspace.cohorts / f"expression-{file}.npz"
 
 
+def save_expression(workspace: Workspace, log2: pd.DataFrame) -> str:
+    """A row per patient key. Returns the file's id.
+
+    The lock must be held until a cohort names it, as emptying the bin deletes one that none does.
+    """
+    file = uuid.uuid4().hex
+    with replacing(expression_path(workspace, file)) as partial:
+        np.savez(
+            partial,
+            log2=log2.to_numpy(np.float32),
+            patients=log2.index.to_numpy(str),
+            genes=log2.columns.to_numpy(str),
+        )
+    return file
+
+
 def unused_expression_files(workspace: Workspace) -> list[Path]:
     used = {expression_path(workspace, about.expression) for about in _abouts(workspace)}
     every = workspace.cohorts.glob(expression_path(workspace, "*").name)
@@ -204,6 +240,11 @@ def _reading(path: Path) -> Iterator[pq.ParquetFile]:
 def _about(path: Path) -> About:
     with _reading(path) as file:
         return parse_document((file.schema_arrow.metadata or {})[_ABOUT_KEY], About, str(path))
+
+
+@until_changed(256)
+def _revision(path: Path) -> str:
+    return f"{path.stat().st_mtime_ns}-{hashlib.sha256(path.read_bytes()).hexdigest()[:12]}"
 
 
 @until_changed(4)

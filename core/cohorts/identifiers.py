@@ -67,8 +67,17 @@ def without_columns(cohort: Cohort, columns: Sequence[str]) -> Cohort:
     )
     patients = cohort.patients.drop(columns=list(columns))
     if named:
-        patients.insert(0, "patient", [f"Patient {n}" for n in range(1, len(patients) + 1)])
+        patients.insert(0, "patient", _numbers(len(patients)))
     return Cohort(about, patients)
+
+
+def is_numbered(cohort: Cohort) -> bool:
+    """Such a number is only a row's place in its table."""
+    return cohort.patients["patient"].tolist() == _numbers(len(cohort.patients))
+
+
+def _numbers(count: int) -> list[str]:
+    return [f"Patient {n}" for n in range(1, count + 1)]
 
 
 def without_identifiers(cohort: Cohort) -> Cohort:

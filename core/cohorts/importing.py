@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from erlens.core.cohorts.cohort import Cohort, save_cohort
+from erlens.core.cohorts.cohort import Cohort
 from erlens.core.cohorts.csv_files import to_csv
 from erlens.core.cohorts.identifiers import private_columns, without_columns
 from erlens.core.cohorts.joining import Choices, Her2Rule, corrections_by_name, join, read_parts
 from erlens.core.cohorts.patients import PatientTable
+from erlens.core.cohorts.replacing import plan_replacement, store_cohort
 from erlens.core.cohorts.tables import read_bytes, read_files
 from erlens.core.cohorts.values import plain
 from erlens.core.workspace import Workspace
@@ -74,7 +75,9 @@ def import_tables(
     if remarks_file:
         write_atomically(remarks_file, to_csv(remarks_table(draft.cohort)))
     if store:
-        save_cohort(workspace, draft.cohort, replace)
+        draft.notes.extend(store_cohort(workspace, draft.cohort, replace).notes)
+    elif replace:
+        draft.notes.extend(plan_replacement(workspace, draft.cohort).notes)
     return draft
 
 

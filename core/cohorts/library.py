@@ -1,6 +1,5 @@
 """The cohorts that can be opened, each with the scores of its patients' analysed slides."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import distribution
@@ -8,12 +7,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from erlens.core.analysis.pooling import patient_score
 from erlens.core.cohorts.cohort import About, Cohort, stored_cohort, stored_names
+from erlens.core.cohorts.score_columns import with_slide_scores
 from erlens.core.cohorts.score_levels import with_current_levels
 from erlens.core.cohorts.slide_matching import Match, match_slides, of_primary_tumours
 from erlens.core.cohorts.values import DAYS_PER_MONTH
 from erlens.core.patient_ids import patient_keys, patient_marks
+from erlens.core.store.earlier_scores import with_methods
 from erlens.core.store.models import library
 from erlens.core.store.slides import SlideScore, all_records, is_replaced
 from erlens.core.workspace import Workspace
@@ -36,7 +36,9 @@ def cohort_names(workspace: Workspace) -> list[str]:
 
 def open_cohort(workspace: Workspace, name: str) -> Cohort:
     if cohort := stored_cohort(workspace, name):
-        return with_current_levels(workspace, with_slide_scores(workspace, cohort))
+        slides = cohort_slides(workspace, cohort)
+        scores = [(slide.match.patient, kept) for slide in slides for kept in slide.scores]
+        return with_slide_scores(workspace, with_current_levels(workspace, cohort), scores)
     if name.upper() == GBSG2:
         return _gbsg2()
     raise UserError(
@@ -46,11 +48,12 @@ def open_cohort(workspace: Workspace, name: str) -> Cohort:
 
 def cohort_slides(workspace: Workspace, cohort: Cohort) -> list[CohortSlide]:
     """Every slide that has a score, matched to the cohort's patients or not."""
-    scored = [
-        record
+    records = [
+        with_methods(workspace, record)
         for record in all_records(workspace)
         if record.scores and record.synthetic == cohort.about.synthetic and not is_replaced(record)
     ]
+    scored = [record for record in records if record.scores]
     if not scored:
         return []
     paths, grouped = [Path(r.path) for r in scored], [r.patient for r in scored]
@@ -76,43 +79,12 @@ def cohort_matches(workspace: Workspace, cohort: Cohort) -> list[Match]:
     return [
         slide.match.remarking(
             *(
-                f"Not used for {kept.source.model}, which learnt from this patient"
-                for kept in slide.learnt
+                f"Not used for {model}, which learnt from this patient"
+                for model in dict.fromkeys(kept.source.model for kept in slide.learnt)
             )
         )
         for slide in cohort_slides(workspace, cohort)
     ]
-
-
-def with_slide_scores(workspace: Workspace, cohort: Cohort) -> Cohort:
-    """A column per model. A patient's slides are pooled by their area of tumour."""
-    by_model: dict[str, dict[str, list[SlideScore]]] = defaultdict(lambda: defaultdict(list))
-    for slide in cohort_slides(workspace, cohort):
-        for kept in slide.scores:
-            by_model[kept.source.digest][slide.match.patient].append(kept)
-    if not by_model:
-        return cohort
-    out_of_fold = {source.digest: column for column, source in cohort.about.scores.items()}
-    columns, sources, titles = {}, {}, {}
-    for digest, by_patient in by_model.items():
-        values = cohort.patients["patient"].map(
-            {
-                patient: patient_score([(s.value, s.tumour_mm2) for s in own])
-                for patient, own in by_patient.items()
-            }
-        )
-        if digest in out_of_fold:
-            columns[out_of_fold[digest]] = cohort.patients[out_of_fold[digest]].fillna(values)
-        else:
-            source = next(iter(by_patient.values()))[0].source
-            taken = source.model in columns or source.model in cohort.patients
-            column = f"{source.model}-{digest[:6]}" if taken else source.model
-            columns[column], sources[column] = values, source
-            titles[column] = source.title
-    about = cohort.about.model_copy(
-        update={"scores": cohort.about.scores | sources, "titles": cohort.about.titles | titles}
-    )
-    return Cohort(about, cohort.patients.assign(**columns))
 
 
 @cache

@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 from itertools import count
 
-import numpy as np
 import pandas as pd
 
-from erlens.core.cohorts.classes import with_classes
+from erlens.core.cohorts.classes import with_classes, with_own_classes, would_lose
 from erlens.core.cohorts.cohort import Cohort
 from erlens.core.cohorts.questions import Questions, require_answers
 from erlens.models.errors import UserError
@@ -33,16 +32,16 @@ def place_scores(cohort: Cohort, scores: pd.DataFrame, questions: Questions) -> 
     patients, ours = cohort.patients, _PUBLISHED | set(cohort.about.signature_columns)
     for name in set(scores) & set(patients) - ours:
         raise UserError(f"The cohort has a column '{name}' of its own. Rename that signature.")
-    taken = [name for name in scores if _would_lose(patients.get(name), scores[name])]
+    taken = [name for name in scores if would_lose(patients.get(name), scores[name])]
     confirmed = [name for name in scores if name in patients and name not in taken]
     titles, cautions = dict(cohort.about.titles), []
     if taken and _ask(cohort, scores[taken], questions) == KEEP_BOTH:
         number = next(
             number
             for number in count(2)
-            if not any(_would_lose(patients.get(f"{n}_{number}"), scores[n]) for n in taken)
+            if not any(would_lose(patients.get(f"{n}_{number}"), scores[n]) for n in taken)
         )
-        beside = _with_own_classes(patients, scores[taken])
+        beside = with_own_classes(patients, scores[taken])
         titles |= {f"{name}_{number}": f"{cohort.title(name)}, table {number}" for name in beside}
         beside = beside.add_suffix(f"_{number}")
         scores = scores.drop(columns=taken).join(beside)
@@ -59,15 +58,6 @@ def place_scores(cohort: Cohort, scores: pd.DataFrame, questions: Questions) -> 
     return Placing(placed, [name for name in scores if name not in confirmed], confirmed, cautions)
 
 
-def _would_lose(earlier: pd.Series | None, scores: pd.Series) -> bool:
-    if earlier is None:
-        return False
-    held = earlier.notna()
-    numbers = pd.to_numeric(earlier[held], errors="coerce")
-    # The same table, scored again or by another release, differs by less than this.
-    return not np.allclose(numbers, scores[held], rtol=0, atol=0.002)
-
-
 def _ask(cohort: Cohort, scores: pd.DataFrame, questions: Questions) -> str:
     earlier, new = (part.notna().any(axis=1) for part in (cohort.patients[list(scores)], scores))
     text = (
@@ -79,8 +69,3 @@ def _ask(cohort: Cohort, scores: pd.DataFrame, questions: Questions) -> str:
     answer = questions.ask("scores", text, [KEEP_BOTH, REPLACE])
     require_answers(questions)
     return answer
-
-
-def _with_own_classes(patients: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
-    """Cut at this table's own median and tertiles."""
-    return with_classes(scores.join(patients.filter(["er"]))).drop(columns="er", errors="ignore")

@@ -1,8 +1,7 @@
 """Scores an expression file, and adds the scores to a cohort as columns."""
 
 import re
-import uuid
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -11,10 +10,20 @@ import numpy as np
 import pandas as pd
 
 from erlens.core.cohorts.classes import with_classes
-from erlens.core.cohorts.cohort import Cohort, Remark, expression_path, save_cohort, stored_cohort
+from erlens.core.cohorts.cohort import (
+    Cohort,
+    Remark,
+    cohort_revision,
+    expression_path,
+    keys_among,
+    save_cohort,
+    save_expression,
+    stored_cohort,
+)
 from erlens.core.cohorts.csv_files import inert
 from erlens.core.cohorts.fields import match_columns
 from erlens.core.cohorts.questions import Answers, Questions, unanswered
+from erlens.core.cohorts.replacing import store_cohort
 from erlens.core.cohorts.tables import read_bytes, read_table
 from erlens.core.cohorts.values import plain
 from erlens.core.history import Change
@@ -23,27 +32,38 @@ from erlens.core.molecular.expression import Expression, Scale, prepare
 from erlens.core.molecular.gene_sets import Signature, eeres, emt, read_signatures
 from erlens.core.molecular.matrix_files import read_matrix
 from erlens.core.molecular.scores import EnrichmentError, Scores, score_signatures
-from erlens.core.patient_ids import Spellings, patient_keys, spelling
+from erlens.core.patient_ids import patient_keys
 from erlens.core.progress import Progress, part_of
 from erlens.core.workspace import Workspace
 from erlens.models.errors import UserError
-from erlens.models.storage import replacing, write_atomically
+from erlens.models.storage import write_atomically
 
 _BASELINE = re.compile(r"pre.*|baseline|primary|before.*|diagnosis|untreated|t?0|")
 
 
 def signatures_job(
-    workspace: Workspace, progress: Progress, answers: Answers | None = None, **request: Any
+    workspace: Workspace,
+    progress: Progress,
+    answers: Answers | None = None,
+    revision: str | None = None,
+    **request: Any,
 ) -> dict[str, Any]:
-    """`score_file` as a job. Where the user can settle what stopped it, the result says so."""
+    """`score_file` as a job. Where the user can settle what stopped it, the result says so.
+
+    The answers hold for the cohort at `revision`. The result names the revision that it is about.
+    """
+    name = request.get("cohort") or ""
+    if revision not in (None, cohort_revision(workspace, name)):
+        answers = None
     questions = Questions(Path(request["expression"]).name, answers or {})
     try:
-        return score_file(workspace, progress=progress, questions=questions, **request)[0]
+        result = score_file(workspace, progress=progress, questions=questions, **request)[0]
     except UserError as error:
         asked = [asdict(question) for question in unanswered(questions)]
         if not asked and not isinstance(error, EnrichmentError):
             raise
-        return {"request": request | {"answers": answers}, "questions": asked, "why": str(error)}
+        result = {"request": request | {"answers": answers}, "questions": asked, "why": str(error)}
+    return result | {"revision": cohort_revision(workspace, name)}
 
 
 def score_file(
@@ -135,7 +155,7 @@ def sample_owners(samples: pd.Index, sheet: Path | None = None) -> pd.DataFrame:
     by_sample = cells.groupby(np.array(patient_keys(cells[sample])))
     for name in by_sample[sample].first()[by_sample[patient].nunique() > 1]:
         raise UserError(f"{sheet.name} gives the sample '{name}' to two patients. Keep one.")
-    keys = pd.Series(_keys_among(samples, cells[sample]), samples).dropna()
+    keys = pd.Series(keys_among(samples, cells[sample]), samples).dropna()
     rows = by_sample.first().loc[keys]
     owners.loc[keys.index, "patient"] = rows[patient].to_numpy()
     if when:
@@ -185,9 +205,8 @@ def _store(
     notes = list(dict.fromkeys(notes + placing.cautions))
     labelled = _described(placing.cohort, file, expression, owners, notes)
     if leads and _keys(labelled, owners)[owners["when"] == ""].notna().any():
-        save_labelled(workspace, labelled, expression, owners, replace=True)
-    else:
-        save_cohort(workspace, labelled, replace=True)
+        labelled = _with_expression(workspace, labelled, expression, owners)
+    save_cohort(workspace, labelled, replace=True)
 
 
 def _described(
@@ -212,20 +231,18 @@ def save_labelled(
     owners: pd.DataFrame,
     replace: bool,
 ) -> None:
+    """For a cohort that was read from tables."""
+    with workspace.lock():
+        store_cohort(workspace, _with_expression(workspace, cohort, expression, owners), replace)
+
+
+def _with_expression(
+    workspace: Workspace, cohort: Cohort, expression: Expression, owners: pd.DataFrame
+) -> Cohort:
     """The baseline expression is kept beside the cohort, for enrichment analyses."""
     log2 = expression.log2.T.groupby(_keys(cohort, owners).where(owners["when"] == "")).mean()
-    file = uuid.uuid4().hex
-    labelled = Cohort(cohort.about.model_copy(update={"expression": file}), cohort.patients)
-    # Locked, as emptying the bin deletes a matrix that no cohort names.
-    with workspace.lock():
-        with replacing(expression_path(workspace, file)) as partial:
-            np.savez(
-                partial,
-                log2=log2.to_numpy(np.float32),
-                patients=log2.index.to_numpy(str),
-                genes=log2.columns.to_numpy(str),
-            )
-        save_cohort(workspace, labelled, replace)
+    file = save_expression(workspace, log2)
+    return Cohort(cohort.about.model_copy(update={"expression": file}), cohort.patients)
 
 
 def stored_expression(workspace: Workspace, file: str) -> pd.DataFrame:
@@ -242,16 +259,10 @@ def _stored(workspace: Workspace, name: str) -> Cohort:
 
 def _keys(cohort: Cohort, owners: pd.DataFrame) -> pd.Series:
     """Each sample's patient in the cohort, as a key; missing for a stranger."""
-    keys = pd.Series(_keys_among(owners["patient"], cohort.patients["patient"]), owners.index)
+    keys = pd.Series(keys_among(owners["patient"], cohort.patients["patient"]), owners.index)
     if keys.isna().all():
         raise UserError(
             f"No sample (such as '{owners.index[0]}') is a patient of '{cohort.about.name}'. "
             "Name samples by patient, or give a sample sheet."
         )
     return keys
-
-
-def _keys_among(names: Collection[str], known: Collection[str]) -> list[str | None]:
-    keys = dict(zip(map(spelling, known), patient_keys(known), strict=True))
-    spellings = Spellings(keys, map(spelling, names))
-    return [keys[found] if (found := spellings.find(spelling(name))) else None for name in names]

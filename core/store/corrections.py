@@ -78,23 +78,25 @@ def rescore(record: SlideRecord, results: Iterable[Path], known: Mapping[str, Sc
 
 
 def _add_scores(record: SlideRecord, path: Path, known: Scores | None = None) -> None:
-    """One score for each model that has analysed the slide as it is now set; the newest wins."""
+    """A score for each version that has analysed the slide as it is now set; the newest wins."""
     about = (analysis := load_analysis(path)).about
-    same_scale = record.mpp in (None, about.grid.mpp)
-    if not same_scale or about.tissue_threshold != record.tissue_threshold:
+    if (about.grid.mpp, about.tissue_threshold) != (record.mpp, record.tissue_threshold):
         return
     result = record.results[path.stem] = known or score(analysis, record)
-    scores = {s.source.digest: s for s in record.scores}
+    scores = {kept.version: kept for kept in record.scores}
+    tumour = about.digests.get("tumour", "")
     for layer, digest in about.digests.items():
-        value = result.scores.get(layer)
+        value, version = result.scores.get(layer), (digest, about.method, tumour)
         # A result that waits for fields says nothing against another's score.
         if value is not None or result.complete:
-            scores.pop(digest, None)
+            scores.pop(version, None)
         if value is not None:
-            scores[digest] = SlideScore(
+            scores[version] = SlideScore(
                 source=about.source(layer),
                 value=value,
                 tumour_mm2=result.tumour_mm2,
                 learnt=about.models[layer].learnt_from(record.marks),
+                method=about.method,
+                tumour_digest=tumour,
             )
     record.scores = list(scores.values())

@@ -37,6 +37,14 @@ class SlideScore(BaseModel):
     # Whether the model was trained on this patient, as known when it scored the slide. A slide can
     # be grouped later, so this stands in only for a card that is no longer there to ask.
     learnt: bool = False
+    # Of the analysis, and of the model whose tumour was scored. Earlier releases kept neither.
+    method: int | None = None
+    tumour_digest: str = ""
+
+    @property
+    def version(self) -> tuple[str, int | None, str]:
+        """Two scores compare only if they agree in this."""
+        return self.source.digest, self.method, self.tumour_digest
 
 
 class SlideRecord(Corrections):

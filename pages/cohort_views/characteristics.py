@@ -8,19 +8,19 @@ from erlens.core.reports.survival_tables import characteristics_table
 from erlens.pages.cohort_views.grouping import pick_grouping
 from erlens.pages.widgets.cohort_picker import Selection
 from erlens.pages.widgets.downloads import show_left_out, show_table
+from erlens.pages.widgets.remembered import choose_many
 
 
 def show(selection: Selection) -> None:
     cohort = selection.cohort
     with st.container(horizontal=True):
         column, split = pick_grouping(selection)
-        columns = st.multiselect(
+        columns = choose_many(
             "Describe",
             cohort.variables,
-            cohort.variables[:5],
             cohort.title,
-            key=selection.key("describe"),
-            persist_state="session",
+            selection.key("describe"),
+            cohort.variables[:5],
         )
     columns = [described for described in columns if described != column]
     if not (column and columns):

@@ -9,19 +9,14 @@ from erlens.core.survival.kaplan_meier import Estimate
 from erlens.core.survival.regression import regress
 from erlens.pages.widgets.cohort_picker import Selection
 from erlens.pages.widgets.downloads import show_figure, show_left_out, show_table
+from erlens.pages.widgets.remembered import choose_many
 from erlens.pages.widgets.text import show_notes
 
 
 def show(selection: Selection) -> None:
     cohort = selection.cohort
-    usual = [column for column in ("age", "stage") if column in cohort.variables]
-    columns = st.multiselect(
-        "Variables",
-        cohort.variables,
-        usual,
-        cohort.title,
-        key=selection.key("cox"),
-        persist_state="session",
+    columns = choose_many(
+        "Variables", cohort.variables, cohort.title, selection.key("cox"), ("age", "stage")
     )
     result, sample = regress(
         selection.sample(), selection.required_endpoint(), columns, selection.limit

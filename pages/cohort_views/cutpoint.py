@@ -10,19 +10,13 @@ from erlens.core.survival.comparison import compare_by
 from erlens.core.survival.cutpoint import search_column
 from erlens.pages.widgets.cohort_picker import Selection
 from erlens.pages.widgets.downloads import csv_button, show_figure, show_left_out
+from erlens.pages.widgets.remembered import choose_one
 from erlens.pages.widgets.text import literal
 
 
 def show(selection: Selection) -> None:
     cohort, endpoint, sample = selection.cohort, selection.required_endpoint(), selection.sample()
-    column = st.selectbox(
-        "Marker",
-        cohort.numbers,
-        format_func=cohort.title,
-        key=selection.key("marker"),
-        persist_state="session",
-        width=300,
-    )
+    column = choose_one("Marker", cohort.numbers, cohort.title, selection.key("marker"), width=300)
     if column is None:
         st.info("This cohort has no numeric column to split.")
         return

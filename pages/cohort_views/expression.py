@@ -8,12 +8,10 @@ import streamlit as st
 
 from erlens.core import jobs
 from erlens.core.access import typed_path
-from erlens.core.cohorts.cohort import stored_names
 from erlens.core.cohorts.questions import Question, unanswered
 from erlens.core.molecular.batches import BATCHES
 from erlens.core.molecular.expression import SCALE_MEANINGS
 from erlens.core.molecular.labelling import signatures_job
-from erlens.core.workspace import Workspace
 from erlens.pages.widgets import job_panel
 from erlens.pages.widgets.cohort_picker import Selection
 from erlens.pages.widgets.presenting import hidden
@@ -25,18 +23,18 @@ def show(selection: Selection) -> None:
     if hidden("Expression files are"):
         return
     workspace, name = selection.workspace, selection.cohort.about.name
-    if name not in stored_names(workspace):
+    if not selection.revision:
         st.info(
             "Molecular scores are added to a cohort of your own. Import one, or get TCGA-BRCA, "
             "with Import a cohort."
         )
         return
     key = f"signatures/{name}"
-    job = job_panel.follow(workspace, key)
+    job_panel.show(workspace, job := _current_job(selection, key))
     if job and job.active:
         return
     if job and job.state == "done" and "request" in job.result:
-        _settle(workspace, job)
+        _settle(selection, job)
         return
     if job and job.state == "done":
         st.success(
@@ -46,7 +44,7 @@ def show(selection: Selection) -> None:
         for note in job.result["notes"]:
             if note.endswith(BATCHES):
                 st.warning(literal(note))
-    with st.form("expression"):
+    with st.form(selection.key("expression")):
         st.write(
             "Gives each patient the ER-activity score (EERES) and the EMT score from "
             "RNA, as new columns."
@@ -72,9 +70,11 @@ def show(selection: Selection) -> None:
             )
             emt_alone = st.checkbox("Score EMT alone, as for a gene panel")
         submitted = st.form_submit_button("Score", type="primary")
-    if submitted and (upload or typed.strip()):
+    if submitted and not (upload or typed.strip()):
+        st.warning("Choose an expression table, or type its path.")
+    elif submitted:
         _submit(
-            workspace,
+            selection,
             key,
             expression=str(
                 workspace.keep_upload(upload.name, upload.getvalue())
@@ -90,11 +90,21 @@ def show(selection: Selection) -> None:
         st.rerun()
 
 
-def _submit(workspace: Workspace, key: str, **request: Any) -> None:
-    jobs.submit(workspace, key, signatures_job, "long", **request)
+def _current_job(selection: Selection, key: str) -> jobs.Job | None:
+    """What a finished job says holds only for the cohort as it was then."""
+    job = jobs.find(selection.workspace, key)
+    if job and (job.active or (job.result or job.arguments).get("revision") == selection.revision):
+        return job
+    return None
 
 
-def _settle(workspace: Workspace, job: jobs.Job) -> None:
+def _submit(selection: Selection, key: str, **request: Any) -> None:
+    jobs.submit(
+        selection.workspace, key, signatures_job, "long", revision=selection.revision, **request
+    )
+
+
+def _settle(selection: Selection, job: jobs.Job) -> None:
     """The job's result holds its request, so that a reload loses neither files nor questions."""
     request, scope = job.result["request"], f"{job.key} {job.submitted}"
     st.write(f"Nothing has been added yet from **{literal(Path(request['expression']).name)}**.")
@@ -108,7 +118,16 @@ def _settle(workspace: Workspace, job: jobs.Job) -> None:
         st.warning(literal(job.result["why"]))
         label, change, waiting = "Score EMT alone", {"only": ["emt"]}, False
     with st.container(horizontal=True):
-        if st.button(label, type="primary", disabled=waiting):
-            _submit(workspace, job.key, **request | change)
-            st.rerun()
-        st.button("Cancel", on_click=jobs.forget, args=(workspace, job.key))
+        # Never disabled, or a click straight after the last answer would be lost.
+        clicked = st.button(label, key=f"{label} {scope}", type="primary")
+        st.button(
+            "Cancel",
+            key=f"cancel {scope}",
+            on_click=jobs.forget,
+            args=(selection.workspace, job.key),
+        )
+    if clicked and waiting:
+        st.warning("Answer each question first.")
+    elif clicked:
+        _submit(selection, job.key, **request | change)
+        st.rerun()

@@ -4,6 +4,7 @@ import streamlit as st
 
 from erlens.core.cohorts.selection import Split, is_continuous
 from erlens.pages.widgets.cohort_picker import Selection
+from erlens.pages.widgets.remembered import choose_one
 
 _SPLITS = {
     "median": "At the median",
@@ -15,13 +16,12 @@ _SPLITS = {
 
 def pick_grouping(selection: Selection, disabled: bool = False) -> tuple[str | None, Split | None]:
     cohort = selection.cohort
-    column = st.selectbox(
+    column = choose_one(
         "Group by",
         cohort.variables,
-        format_func=cohort.title,
-        key=selection.key("group"),
+        cohort.title,
+        selection.key("group"),
         disabled=disabled,
-        persist_state="session",
         width=260,
     )
     if disabled or column is None or not is_continuous(cohort.patients[column]):

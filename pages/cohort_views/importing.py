@@ -4,7 +4,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from erlens.core.cohorts.cohort import Cohort, save_cohort, stored_cohort
+from erlens.core.cohorts.cohort import Cohort
 from erlens.core.cohorts.fields import FIELD_TITLES
 from erlens.core.cohorts.importing import Draft, draft_cohort, remarks_table
 from erlens.core.cohorts.joining import Choices, questions_of, read_parts
@@ -16,7 +16,9 @@ from erlens.core.reports.import_summary import ImportSummary, endpoint_curve
 from erlens.core.reports.survival_figures import small_curve_figure
 from erlens.core.sources.tcga import NAME
 from erlens.core.workspace import Workspace
+from erlens.pages.cohort_views.storing import offer_import
 from erlens.pages.widgets.downloads import csv_button
+from erlens.pages.widgets.held_downloads import hold_downloads
 from erlens.pages.widgets.questions import ask_questions
 from erlens.pages.widgets.tcga_panel import show_fetch
 from erlens.pages.widgets.text import explained, literal
@@ -28,6 +30,7 @@ def show(workspace: Workspace) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.title("Import a cohort")
         st.button("Back", on_click=st.session_state.update, args=({"importing": False},))
+        hold_downloads()
     uploads = st.file_uploader(
         "CSV, text, Excel, SPSS or Stata tables as you saved or downloaded them. Several are "
         "joined on the patient.",
@@ -76,14 +79,18 @@ def _offer_tcga(workspace: Workspace) -> None:
             "Outcomes, receptors and RNA scores from cBioPortal, with the list of "
             "slides from the GDC."
         )
-        with st.container(horizontal=True):
-            name = st.text_input("Name", NAME, width=240)
-            kind = st.selectbox(
-                "Slides", ["diagnostic", "frozen"], format_func=str.capitalize, width=200
-            )
-        if fetched := show_fetch(workspace, "tcga", "Check size and time", name=name, kind=kind):
+        if fetched := show_fetch(workspace, "tcga", "Check size and time", _tcga_choices):
             st.session_state.update(importing=False, cohort=fetched["name"])
             st.rerun()
+
+
+def _tcga_choices() -> dict[str, str]:
+    with st.container(horizontal=True):
+        name = st.text_input("Name", NAME, width=240)
+        kind = st.selectbox(
+            "Slides", ["diagnostic", "frozen"], format_func=str.capitalize, width=200
+        )
+    return {"name": name, "kind": kind}
 
 
 def _remember(draft: dict, place: dict, name: str, key: str) -> None:
@@ -139,11 +146,9 @@ def _show_result(
 ) -> None:
     """What was understood comes first, and the button after it."""
     her2 = st.session_state.get(f"her2 {scope}", "ish")
-    name = st.session_state.get(f"name {scope}", suggested)
-    draft = draft_cohort(name, parts, her2, st.session_state.get(f"keep {scope}", ()))
+    draft = draft_cohort(suggested, parts, her2, st.session_state.get(f"keep {scope}", ()))
     _show_understood(draft)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        st.text_input("Name", suggested, width=300, key=f"name {scope}")
         if any("her2_ish" in part.matched for part in parts):
             st.selectbox(
                 "HER2",
@@ -160,12 +165,7 @@ def _show_result(
                 width=300,
                 key=f"keep {scope}",
             )
-        exists = stored_cohort(workspace, name) is not None
-        replace = exists and st.checkbox("Replace the cohort of this name")
-        if st.button("Import", type="primary", disabled=not name.strip() or exists and not replace):
-            save_cohort(workspace, draft.cohort, replace)
-            st.session_state.update(importing=False, cohort=draft.cohort.about.name)
-            st.rerun()
+    offer_import(workspace, draft.cohort, scope)
     show_remarks(draft.cohort)
 
 

@@ -19,6 +19,7 @@ from erlens.pages.cohort_views.scatter import show_scatter
 from erlens.pages.widgets import job_panel
 from erlens.pages.widgets.cohort_picker import Selection
 from erlens.pages.widgets.downloads import csv_button, show_figure, show_left_out
+from erlens.pages.widgets.remembered import choose_many, choose_one, choose_pill
 from erlens.pages.widgets.text import literal, show_notes
 
 
@@ -40,8 +41,10 @@ def show(selection: Selection) -> None:
     views = {name: view for name, (possible, view) in offered.items() if possible}
     chosen = next(iter(views))
     if len(views) > 1:
-        chosen = st.pills(
-            "Analysis", views, default=chosen, required=True, label_visibility="collapsed"
+        key = selection.key("analysis")
+        chosen = (
+            choose_pill("Analysis", list(views), str, key, True, label_visibility="collapsed")
+            or chosen
         )
     views[chosen](selection)
     show_notes(cohort.about.expression_notes)
@@ -76,23 +79,30 @@ def _distribution(selection: Selection) -> None:
 
 def _pick_score(selection: Selection, label: str, preferred: str) -> str | None:
     numbers = selection.cohort.numbers
-    index = next((at for at, name in enumerate(numbers) if re.fullmatch(preferred, name)), None)
-    return st.selectbox(
-        label, numbers, index, selection.cohort.title, key=selection.key(label), width=300
+    default = next((name for name in numbers if re.fullmatch(preferred, name)), None)
+    return choose_one(
+        label,
+        numbers,
+        selection.cohort.title,
+        selection.key(label),
+        default,
+        optional=True,
+        width=300,
     )
 
 
 def _by_response(selection: Selection) -> None:
     cohort = selection.cohort
-    likely = (at for at, name in enumerate(cohort.variables) if names_response(name))
+    likely = next(filter(names_response, cohort.variables), None)
     with st.container(horizontal=True):
         score = _pick_score(selection, "Score", "emt")
-        group = st.selectbox(
+        group = choose_one(
             "Response column",
             cohort.variables,
-            next(likely, None),
             cohort.title,
-            key=selection.key("response"),
+            selection.key("response"),
+            likely,
+            optional=True,
             width=300,
         )
     if not (score and group):
@@ -152,7 +162,7 @@ def _pathways(selection: Selection) -> None:
         st.caption(
             "The groups were defined by EMT genes, so the EMT hallmark is enriched by construction."
         )
-    elif not (job and job.active) and st.button("Run", type="primary"):
+    elif not (job and job.active) and st.button("Run", key=selection.key("run"), type="primary"):
         jobs.submit(selection.workspace, key, gsea_job, "long", **arguments)
         st.rerun()
 
@@ -164,12 +174,12 @@ def _baseline(selection: Selection) -> None:
 
     cohort, sample = selection.cohort, _mes_and_epi(selection)
     options = [name for name in cohort.variables if not name.startswith("emt")]
-    columns = st.multiselect(
+    columns = choose_many(
         "Clinical variables",
         options,
-        paper_columns(cohort),
         cohort.title,
-        key=selection.key("baseline"),
+        selection.key("baseline"),
+        paper_columns(cohort),
     )
     truth = (sample.rows["emt_class"] == MES).to_numpy()
     predicted = out_of_fold(sample.rows[columns], truth)

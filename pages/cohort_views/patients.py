@@ -2,14 +2,14 @@
 
 import streamlit as st
 
-from erlens.core.cohorts.cohort import delete_cohort, stored_names
 from erlens.core.cohorts.library import cohort_matches
+from erlens.pages.cohort_views.deleting import offer_deletion
 from erlens.pages.cohort_views.importing import show_remarks
 from erlens.pages.widgets.cohort_picker import Selection
 from erlens.pages.widgets.downloads import csv_button
 from erlens.pages.widgets.matches import offer_matches
 from erlens.pages.widgets.presenting import hidden
-from erlens.pages.widgets.text import guarded, literal
+from erlens.pages.widgets.text import literal
 
 MAX_ROWS_SHOWN = 3000
 
@@ -18,7 +18,7 @@ def show(selection: Selection) -> None:
     if hidden("The list of patients is"):
         return
     cohort, rows = selection.cohort, selection.sample().rows
-    if stored := cohort.about.name in stored_names(selection.workspace):
+    if selection.revision:
         offer_matches(cohort_matches(selection.workspace, cohort), "slides")
     shown = f" The first {MAX_ROWS_SHOWN:,} are shown." * (len(rows) > MAX_ROWS_SHOWN)
     st.caption(literal(f"{len(rows):,} patients from {cohort.about.source}.{shown}"))
@@ -30,11 +30,5 @@ def show(selection: Selection) -> None:
     )
     csv_button("All rows as CSV", rows, "patients")
     show_remarks(cohort)
-    if stored:
-        with st.popover("Delete this cohort", icon=":material/delete:"):
-            st.write("It cannot be undone. The files that it came from are not touched.")
-            st.button(
-                "Delete",
-                type="primary",
-                on_click=guarded(delete_cohort, selection.workspace, cohort.about.name),
-            )
+    if selection.revision:
+        offer_deletion(selection)

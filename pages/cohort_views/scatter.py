@@ -8,6 +8,7 @@ from erlens.core.reports.survival_figures import scatter_figure
 from erlens.core.reports.wording import correlation_sentence
 from erlens.pages.widgets.cohort_picker import Selection
 from erlens.pages.widgets.downloads import show_figure, show_left_out
+from erlens.pages.widgets.remembered import choose_one
 from erlens.pages.widgets.text import literal
 
 
@@ -18,24 +19,18 @@ def show(selection: Selection) -> None:
         return
     with st.container(horizontal=True):
         x, y = (
-            st.selectbox(
-                name,
-                cohort.numbers,
-                index,
-                cohort.title,
-                key=selection.key(name),
-                persist_state="session",
-            )
-            for index, name in enumerate(("Across", "Up"))
+            choose_one(name, cohort.numbers, cohort.title, selection.key(name), default)
+            for name, default in zip(("Across", "Up"), cohort.numbers, strict=False)
         )
-        colour = st.selectbox(
+        colour = choose_one(
             "Colour by",
             cohort.variables,
-            None,
             cohort.title,
-            key=selection.key("colour"),
+            selection.key("colour"),
+            optional=True,
             placeholder="Nothing",
         )
+    assert x and y
     show_scatter(selection, x, y, colour)
 
 

@@ -10,6 +10,7 @@ from erlens.core.survival.risk_model import risk_models
 from erlens.pages.cohort_views.grouping import pick_grouping
 from erlens.pages.widgets.cohort_picker import Selection
 from erlens.pages.widgets.downloads import show_figure, show_left_out, show_table
+from erlens.pages.widgets.remembered import choose_one, choose_pill
 from erlens.pages.widgets.text import explained, literal, show_notes
 
 
@@ -28,15 +29,10 @@ def _show(selection: Selection) -> None:
     view_key = selection.key("view")
     with st.container(horizontal=True, vertical_alignment="bottom"):
         column, split = pick_grouping(selection, disabled=st.session_state.get(view_key) in views)
-        view = (
-            st.pills(
-                "Or one of the ER paper's comparisons", views, format_func=literal, key=view_key
-            )
-            if views
-            else None
-        )
+        label = "Or one of the ER paper's comparisons"
+        view = choose_pill(label, list(views), literal, view_key) if views else None
         if view == RISK_VIEW:
-            st.selectbox("Risk model", models, key="view model", width=200)
+            choose_one("Risk model", list(models), str, "view model", width=200)
     if view:
         comparison = views[view](sample, endpoint, selection.limit)
     else:

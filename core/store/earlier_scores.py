@@ -1,0 +1,26 @@
+"""Records of earlier releases, whose scores say neither their method nor their tumour model."""
+
+import os
+from contextlib import suppress
+
+from erlens.core.store.corrections import intact_results, rescore
+from erlens.core.store.slides import SlideRecord, find_record, record_path, save_record
+from erlens.core.workspace import Workspace
+
+
+def with_methods(workspace: Workspace, record: SlideRecord) -> SlideRecord:
+    """The slide's results are asked once. Scores at a scale that it does not have then go."""
+    if all(kept.method for kept in record.scores):
+        return record
+    with workspace.lock():
+        found, results = find_record(workspace, record.id), intact_results(workspace, record.id)
+        if not (found and results):
+            return record
+        rescore(found, results, known=found.results)
+        # A full disk leaves the saving for another time.
+        with suppress(OSError):
+            touched = (file := record_path(workspace, record.id)).stat().st_mtime_ns
+            save_record(workspace, found)
+            # Recent slides are listed by this time.
+            os.utime(file, ns=(touched, touched))
+    return found
