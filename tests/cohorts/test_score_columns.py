@@ -11,7 +11,7 @@ import pytest
 import erlens as api
 from erlens.core.analysis.result import load_analysis, save_analysis
 from erlens.core.cohorts.cohort import save_cohort
-from erlens.core.cohorts.library import open_cohort
+from erlens.core.cohorts.library import cohort_slides, open_cohort
 from erlens.core.slides.slide import Slide
 from erlens.core.store.corrections import note_result, set_mpp
 from erlens.core.store.models import add_model, find_model
@@ -21,7 +21,7 @@ from erlens.models.registry import Head, Model
 from tests.cases.support import analysed
 from tests.cohorts.support import imported
 
-MODEL = "starter-mes-epi"
+MODEL = "practice-mes-epi"
 
 
 @pytest.fixture
@@ -60,7 +60,7 @@ def test_a_runs_scale_gives_a_cohort_no_score(workspace, picture, erlens, tmp_pa
     assert api.analyse(picture, mpp=0.5).scores["mes_epi"] == result["scores"]["mes_epi"]
     assert scores_of(workspace, "test") == {}
     set_mpp(workspace, all_records(workspace)[0].id, 0.5)
-    assert scores_of(workspace, "test") == {MODEL: {"a": result["scores"]["mes_epi"]}}
+    assert scores_of(workspace, "test") == {"starter-mes-epi": {"a": result["scores"]["mes_epi"]}}
 
 
 def test_a_stored_score_at_a_runs_scale_goes(workspace, picture):
@@ -120,18 +120,17 @@ def test_an_earlier_version_has_a_marked_column(workspace, folder, columns, diff
 
 
 @pytest.mark.parametrize(
-    ("archive", "current"), [("workspace-v1.zip", False), ("workspace-0.2.tar.xz", True)]
+    ("archive", "method"), [("workspace-v1.zip", 1), ("workspace-0.2.tar.xz", 2)]
 )
-def test_an_earlier_releases_scores_keep_their_values(tmp_path, monkeypatch, archive, current):
+def test_an_earlier_releases_scores_keep_their_values(tmp_path, monkeypatch, archive, method):
     shutil.unpack_archive(Path(__file__).parents[1] / "durability" / archive, tmp_path)
     monkeypatch.chdir(tmp_path)
     stored = Workspace(tmp_path / "workspace")
     (record,) = [record for record in all_records(stored) if record.scores]
     cohort = imported(f"patient,age\n{record.patient or record.stem},50\nother,60\n")
     cohort.about.synthetic = True
-    save_cohort(stored, cohort)
-    found = scores_of(stored, "test")
-    assert sorted(value for own in found.values() for value in own.values()) == pytest.approx(
-        sorted(kept.value for kept in record.scores)
-    )
-    assert {"method-1" not in column for column in found} == {current}
+    (slide,) = cohort_slides(stored, cohort)
+    found = [*slide.scores, *slide.learnt]
+    before = {kept.source.digest: kept.value for kept in record.scores}
+    assert {kept.source.digest: kept.value for kept in found} == pytest.approx(before)
+    assert {kept.method for kept in found} == {method}
