@@ -29,8 +29,8 @@ HER2_RULES = {"ish": "ISH decides where present", "ihc": "IHC alone"}
 def show(workspace: Workspace) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.title("Import a cohort")
-        st.button("Back", on_click=st.session_state.update, args=({"importing": False},))
         hold_downloads()
+        st.button("Back", on_click=st.session_state.update, args=({"importing": False},))
     uploads = st.file_uploader(
         "CSV, text, Excel, SPSS or Stata tables as you saved or downloaded them. Several are "
         "joined on the patient.",
