@@ -43,7 +43,7 @@ def plan_replacement(workspace: Workspace, cohort: Cohort) -> Replacement:
     notes = [
         f"Of the {len(earlier.patients):,} patients in the earlier '{earlier.about.name}', "
         f"{len(keys):,} are found in the new table.{why}"
-    ]
+    ] * (len(keys) < len(earlier.patients))
     carried = Cohort(cohort.about.model_copy(deep=True), cohort.patients.copy())
     notes += _carry_scores(earlier, carried, keys)
     about, renamed = carried.about, {}
