@@ -10,7 +10,6 @@ from erlens.core.cases.details import Details, details_files, details_path
 from erlens.core.cohorts.cohort import unused_expression_files
 from erlens.core.damage import damaged_folder, files_set_aside
 from erlens.core.history import Change
-from erlens.core.slides.formats import SINGLE_FILE_SUFFIXES
 from erlens.core.slides.open_slides import close_slides
 from erlens.core.store.slides import all_records, read_record
 from erlens.core.undo import in_bin
@@ -31,7 +30,7 @@ def bin_contents(workspace: Workspace) -> Contents:
     details = _details_without_slides(workspace).values()
     others: dict[str, Sequence[object]] = {
         "Details of patients who have no slide": [d for d in details if d != Details()],
-        "Uploads that belong to no slide": _uploads_without_slides(workspace),
+        "Uploaded files that nothing uses": _unused_uploads(workspace),
         "Damaged files that were set aside": files_set_aside(workspace.root),
     }
     counted = [f"{title}: {len(found):,}." for title, found in others.items() if found]
@@ -46,10 +45,14 @@ def _details_without_slides(workspace: Workspace) -> dict[Path, Details]:
     return {path: kept for path, kept in details_files(workspace).items() if path not in used}
 
 
-def _uploads_without_slides(workspace: Workspace) -> list[Path]:
+def _unused_uploads(workspace: Workspace) -> list[Path]:
+    """Slides that have no record, and tables that no run and no unfinished job names."""
     used = {file for record in all_records(workspace) for file in (record.path, *record.copies)}
-    uploads = workspace.uploads.glob("*/*")
-    return [p for p in uploads if p.suffix.lower() in SINGLE_FILE_SUFFIXES and str(p) not in used]
+    texts = [path.read_text("utf-8", "replace") for path in workspace.runs.glob("*/run.json")]
+    texts += [str(job.arguments) for job in jobs.find_all(workspace, "").values() if job.active]
+    uploads = (path for path in workspace.uploads.glob("*/*") if str(path) not in used)
+    # An upload's folder is named after its content.
+    return [path for path in uploads if not any(path.parent.name in text for text in texts)]
 
 
 def empty_bin(workspace: Workspace, agreed: Contents) -> None:
@@ -79,7 +82,7 @@ def empty_bin(workspace: Workspace, agreed: Contents) -> None:
 
 def _unused_files(workspace: Workspace) -> Iterator[Path]:
     yield from _details_without_slides(workspace)
-    yield from _uploads_without_slides(workspace)
+    yield from _unused_uploads(workspace)
     yield from unused_expression_files(workspace)
     # It holds digests of names, from which a short name could be guessed.
     yield workspace.stand_ins

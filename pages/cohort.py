@@ -16,7 +16,6 @@ from erlens.pages.cohort_views import (
     survival,
 )
 from erlens.pages.widgets.cohort_picker import pick_cohort
-from erlens.pages.widgets.held_downloads import hold_downloads
 from erlens.pages.widgets.presenting import presenting
 from erlens.pages.widgets.tabs import show_tabs
 
@@ -30,7 +29,6 @@ if st.session_state.get("importing") and not presenting():
 
 with st.container(horizontal=True, vertical_alignment="bottom"):
     selection = pick_cohort(workspace)
-    hold_downloads()
     st.space("stretch")
     st.button(
         "Import a cohort",

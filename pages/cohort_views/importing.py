@@ -18,7 +18,6 @@ from erlens.core.sources.tcga import NAME
 from erlens.core.workspace import Workspace
 from erlens.pages.cohort_views.storing import offer_import
 from erlens.pages.widgets.downloads import csv_button
-from erlens.pages.widgets.held_downloads import hold_downloads
 from erlens.pages.widgets.questions import ask_questions
 from erlens.pages.widgets.tcga_panel import show_fetch
 from erlens.pages.widgets.text import explained, literal
@@ -29,7 +28,6 @@ HER2_RULES = {"ish": "ISH decides where present", "ihc": "IHC alone"}
 def show(workspace: Workspace) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.title("Import a cohort")
-        hold_downloads()
         st.button("Back", on_click=st.session_state.update, args=({"importing": False},))
     uploads = st.file_uploader(
         "CSV, text, Excel, SPSS or Stata tables as you saved or downloaded them. Several are "

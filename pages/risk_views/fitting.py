@@ -18,7 +18,10 @@ def show(workspace: Workspace) -> None:
     if not {"age", "stage"} <= set(cohort.variables):
         st.info("This cohort lacks age or stage. Import one that has both, on the Cohort page.")
         return
-    with st.form("fit", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
+    with (
+        st.form(selection.key("fit"), border=False),
+        st.container(horizontal=True, vertical_alignment="bottom"),
+    ):
         numbers = [column for column in cohort.numbers if column not in ("age", "stage")]
         activity = st.selectbox(
             "ER activity", numbers, None, cohort.title, placeholder="None", width=300

@@ -17,7 +17,7 @@ def show_figure(figure: go.Figure, name: str) -> None:
     """The browser that drew the figure also exports it, so no renderer is needed here."""
     with st.container(key=f"figure-{name}", gap=None):
         st.plotly_chart(figure, key=f"chart-{name}", config={"displayModeBar": False})
-        buttons = st.components.v2.component("save_figure", js=_SAVE_BUTTONS)
+        buttons = st.components.v2.component("save_figure", js=_SAVE_BUTTONS, isolate_styles=False)
         buttons(key=f"save-{name}", data=name)
 
 

@@ -1,10 +1,11 @@
 export default function ({ parentElement, data: name }) {
   if (parentElement.querySelector("button")) return;
+  parentElement.classList.add("erl-save");
   const style = document.createElement("style");
   style.textContent = `
-    :host { text-align: right; }
-    button { all: unset; cursor: pointer; margin-left: 1em; font-size: 0.85rem; color: var(--st-link-color); }
-    button:hover, button:focus-visible { text-decoration: underline; }`;
+    .erl-save { text-align: right; }
+    .erl-save button { all: unset; cursor: pointer; margin-left: 1em; font-size: 0.85rem; color: var(--st-link-color); }
+    .erl-save button:is(:hover, :focus-visible) { text-decoration: underline; }`;
   parentElement.append(style);
   for (const format of ["svg", "png"]) {
     const button = document.createElement("button");

@@ -88,7 +88,7 @@ def test_an_untidy_file_is_asked_about_and_its_text_stays_text(page, url, worksp
 
     open_tab(page, "Patients")
     page.get_by_role("button", name="Delete this cohort").click()
-    expect(page.get_by_text("It cannot be undone")).to_be_visible()
+    expect(page.get_by_text("It goes to the bin")).to_be_visible()
     assert len(stored_names(workspace)) == 1
     page.get_by_role("button", name="Delete", exact=True).click()
     expect(page.get_by_text("_audit_.csv")).to_have_count(0)

@@ -31,7 +31,8 @@ def test_doubts_and_a_second_table_are_asked_about(page, url, workspace, tmp_pat
 
     upload(page, url, first)
     expect(page.get_by_text("P99 may be samples")).to_be_visible()
-    expect(page.get_by_role("button", name="Continue")).to_be_disabled()
+    click(page, "Continue")
+    expect(page.get_by_text("Answer each question first")).to_be_visible()
     page.get_by_text("none", exact=True).click()
     click(page, "Continue")
     click(page, "Score EMT alone")

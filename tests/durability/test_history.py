@@ -21,7 +21,7 @@ from erlens.core.store.models import active_models, own_models
 from erlens.core.store.slides import add_slide, add_upload, all_records, find_record, load_record
 from erlens.core.store.thumbnails import thumbnail
 from erlens.core.survival.risk_model import own_risk_models
-from erlens.core.training.runs import all_runs, delete_run
+from erlens.core.training.runs import Request, all_runs, begin, delete_run
 from erlens.core.undo import undo
 from erlens.models.errors import UserError
 from tests.cases.support import analysed, analysed_case, case, pictures
@@ -184,6 +184,13 @@ def test_emptying_the_bin_leaves_nothing(workspace, practice, mes_practice, work
     assert (traces(workspace, *words), list(workspace.thumbnails.glob("*"))) == ([], [])
     own = case(workspace, kept)
     assert (own.details.notes, entries_of(workspace, own.slides)[0].state) == ("Stays", "scored")
+
+
+def test_an_uploaded_table_stays_only_while_a_run_names_it(workspace):
+    used, _ = (workspace.keep_upload("labels.csv", content) for content in (b"a", b"b"))
+    begin(workspace, Request(name="mine", labels=str(used)))
+    empty_bin(workspace, bin_contents(workspace))
+    assert list(workspace.uploads.glob("*/*")) == [used]
 
 
 def test_only_the_bin_that_was_shown_is_emptied(workspace, two):

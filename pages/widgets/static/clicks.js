@@ -4,7 +4,8 @@
 import { saveNow, waitingEdits } from "./outbox.js";
 import { connected, idle, onConnectionChange, rerun, rerunning, upToDate } from "./rerun.js";
 
-const BUTTONS = ":is(.stButton, .stDownloadButton) button";
+const DOWNLOADS = ".stDownloadButton, .erl-save";
+const BUTTONS = `:is(.stButton, ${DOWNLOADS}) button`;
 const INPUTS = ".stTextInput, .stTextArea, .stNumberInput, .stSelectbox, .stMultiSelect, .stButtonGroup, .stCheckbox, .stRadio, .stSlider";
 // A form sends its entries with its button, and running the whole page would close a dialog.
 const APART = ".stForm, .stDialog";
@@ -52,7 +53,7 @@ function clicked(event) {
   const button = event.target.closest(BUTTONS);
   if (!button || releasing || button.closest(APART)) return;
   // A run ends by dropping the files of the run before it.
-  const outdated = entered || rerunning() || waitingEdits().length || (button.closest(".stDownloadButton") && !idle());
+  const outdated = entered || rerunning() || waitingEdits().length || (button.closest(DOWNLOADS) && !idle());
   if (outdated || refused(button)) event.stopPropagation();
   if (outdated && !held && connected()) hold(button);
 }
