@@ -1,13 +1,16 @@
 import shutil
 from pathlib import Path
 
+from filelock import FileLock
 from playwright.sync_api import expect
 
+from erlens.core import jobs
 from erlens.core.cases.case import change_details
 from erlens.core.cases.grouping import assign
+from erlens.core.store.background import LOADING
 from erlens.core.store.corrections import set_mpp
 from erlens.core.store.slides import add_slide, all_records, choose_folder, load_record
-from tests.browser.harness import choose, settle
+from tests.browser.harness import choose, settle, until
 from tests.browser.test_case_review import downloaded, open_slide
 from tests.cases.support import analysed, analysed_case, case, pictures
 from tests.reports.test_case_report import text_of
@@ -68,6 +71,39 @@ def test_slides_with_no_scale_or_no_file_leave_the_report(page, url, folder, wor
     button(page, "Delete for good").click()
     expect(page.get_by_text("The bin is empty")).to_be_visible()
     assert {record.id for record in all_records(workspace)} == {first.id, gone.id}
+
+
+def test_regrouping_keeps_the_details(page, url, folder, workspace):
+    record = analysed_case(workspace, "Ann", folder / "a.tiff", folder / "b.tiff").slides[0]
+    change_details(workspace, record.id, age=61, notes="Mine")
+    choose_folder(workspace, str(folder))
+    page.goto(url)
+    for patient, done in (("", "Ungrouped 2 slides"), ("Ann", "Grouped 2 slides: Ann")):
+        button(page, "Group").click()
+        for name in ("a.tiff", "b.tiff"):
+            choose(page, "Slides", name)
+        page.get_by_text("are grouped already").click()
+        page.get_by_role("textbox", name="Patient").fill(patient)
+        button(page, "Group these").click()
+        expect(page.get_by_text(done)).to_be_visible()
+    button(page, "Ann").first.click()
+    expect(page.get_by_label("Notes")).to_have_value("Mine")
+    expect(page.get_by_label("Age at diagnosis")).to_have_value("61")
+
+
+def test_a_slide_that_is_removed_during_its_analysis_stays_away(page, url, practice, workspace):
+    record = add_slide(workspace, practice)
+    # The worker waits for this, so that the analysis cannot end first.
+    with FileLock(workspace.locks / record.id):
+        page.goto(f"{url}/slide?slide={record.id}")
+        expect(page.get_by_text("Starting", exact=True)).to_be_visible()
+        button(page, "Adjust").click()
+        button(page, "Remove from ERLens").click()
+        button(page, "Remove the slide").click()
+        expect(page.get_by_text("Removed the slide")).to_be_visible()
+    # The Cases page has queued this behind the analysis.
+    until(page, lambda: (job := jobs.find(workspace, LOADING)) and job.state == "done")
+    assert [*workspace.slides.glob("*"), *workspace.stages.glob("*")] == []
 
 
 def test_a_failure_stays_until_the_file_is_replaced(page, url, tmp_path, practice, workspace):
