@@ -30,6 +30,8 @@ class Change(BaseModel, frozen=True):
     # Names nobody, unlike the subject.
     action: str
     subject: str
+    # The files of the slides that it is about, which a served instance may not be allowed to show.
+    slides: tuple[str, ...] = ()
     # Whether its files are in the bin until it is undone.
     removal: bool = False
     undoes: int | None = None
@@ -43,7 +45,7 @@ class Change(BaseModel, frozen=True):
         return f"{'Undone' if self.reverses else 'Redone'}: {self.action}"
 
     def opposite(self) -> "Change":
-        kept = self.model_dump(include={"action", "subject", "removal"})
+        kept = self.model_dump(include={"action", "subject", "slides", "removal"})
         return Change(**kept, undoes=self.number, reverses=not self.reverses)
 
 

@@ -27,6 +27,9 @@ def page_of(items: Sequence, key: str) -> Sequence:
 
 
 def show_change(change: Change, place: str, button: str | None) -> None:
+    if not all(may_read(Path(file)) for file in change.slides):
+        st.caption("A change to a slide outside the folders that this server may read.")
+        return
     key = f"{place}-{change.number}"
     with st.container(horizontal=True, wrap=False, vertical_alignment="center", key=key):
         st.markdown(

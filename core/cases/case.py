@@ -92,7 +92,9 @@ def change_details(workspace: Workspace, slide_id: str, **changes: Any) -> None:
         case = case_of(workspace, load_record(workspace, slide_id))
         if changed := [name for name, new in changes.items() if getattr(case.details, name) != new]:
             action = f"Changed {', '.join(_described(name, changes[name]) for name in changed)}"
-            with workspace.transaction(Change(action=action, subject=case.title)) as history:
+            files = tuple(slide.path for slide in case.slides)
+            change = Change(action=action, subject=case.title, slides=files)
+            with workspace.transaction(change) as history:
                 save_details(workspace, case.key, Details(**dict(case.details) | changes))
                 # Details that stood in for the case's have now become them.
                 for key in {slide.own_key for slide in case.slides} - {case.key}:

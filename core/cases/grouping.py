@@ -108,7 +108,8 @@ def _change(workspace: Workspace, names: Mapping[str, str]) -> Change:
     count = f"{len(slides):,} slide{'s' * (len(slides) != 1)}"
     named = patients or [slide.name for slide in slides]
     subject = ", ".join(named[:3]) + f" and {len(named) - 3:,} more" * (len(named) > 3)
-    return Change(action=f"{'Grouped' if patients else 'Ungrouped'} {count}", subject=subject)
+    action = f"{'Grouped' if patients else 'Ungrouped'} {count}"
+    return Change(action=action, subject=subject, slides=tuple(slide.path for slide in slides))
 
 
 def _move_details(

@@ -62,7 +62,9 @@ def remove_slide(workspace: Workspace, slide_id: str) -> None:
         files = [Path(file) for file in (record.path, *record.copies)]
         # First, as a waiting analysis would add the slide again.
         jobs.discard(workspace, map(job_key, {*files, *copies_of(record)}))
-        change = Change(action="Removed the slide", subject=record.name, removal=True)
+        change = Change(
+            action="Removed the slide", subject=record.name, slides=(record.path,), removal=True
+        )
         with workspace.transaction(change) as history:
             case = [r.id for r in all_records(workspace) if r.case_key == record.case_key]
             for other in set(case) - {slide_id}:

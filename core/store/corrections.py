@@ -23,9 +23,9 @@ from erlens.core.workspace import Workspace
 @contextmanager
 def correcting(workspace: Workspace, slide_id: str, action: str) -> Iterator[SlideRecord]:
     """A change and the scores that follow from it are written together, or not at all."""
-    name = load_record(workspace, slide_id).name
+    slide = load_record(workspace, slide_id)
     with (
-        workspace.transaction(Change(action=action, subject=name)),
+        workspace.transaction(Change(action=action, subject=slide.name, slides=(slide.path,))),
         changing_record(workspace, slide_id) as record,
     ):
         yield record

@@ -7,10 +7,11 @@ from playwright.sync_api import expect
 from erlens.core import jobs
 from erlens.core.cases.case import change_details
 from erlens.core.cases.grouping import assign
+from erlens.core.cases.removal import remove_slide
 from erlens.core.store.background import LOADING
 from erlens.core.store.corrections import set_mpp
 from erlens.core.store.slides import add_slide, all_records, choose_folder, load_record
-from tests.browser.harness import choose, settle, until
+from tests.browser.harness import choose, serving, settle, until
 from tests.browser.test_case_review import downloaded, open_slide
 from tests.cases.support import analysed, analysed_case, case, pictures
 from tests.reports.test_case_report import text_of
@@ -142,3 +143,15 @@ def test_a_mistyped_scale_is_reset_and_damage_is_told_once(page, url, practice, 
     expect(button(page, practice.name)).to_be_visible()
     settle(page)
     expect(page.get_by_text("Damaged files")).to_be_hidden()
+
+
+def test_the_history_names_no_slide_outside_the_served_folders(page, tmp_path, workspace):
+    for folder in ("served", "private"):
+        record = add_slide(workspace, *pictures(tmp_path / folder, f"{folder}.png"))
+        change_details(workspace, record.id, age=61)
+        remove_slide(workspace, record.id)
+    with serving(workspace.root, ERLENS_SLIDE_FOLDERS=str(tmp_path / "served")) as url:
+        page.goto(f"{url}/history")
+        expect(page.get_by_text("A change to a slide outside")).to_have_count(3)
+        expect(page.get_by_text("served.png")).to_have_count(3)
+        expect(page.get_by_text("private.png")).to_have_count(0)
