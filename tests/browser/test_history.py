@@ -49,10 +49,10 @@ def test_a_copy_is_one_slide_and_a_removal_can_be_undone(page, url, folder, work
     assert case(workspace, record).details.notes == "Mine"
 
 
-def test_slides_with_no_scale_or_no_file_leave_the_report(page, url, folder, workspace):
-    first, gone = analysed_case(workspace, "Ann", folder / "a.tiff", folder / "b.tiff").slides
-    unscaled = add_slide(workspace, *pictures(folder, "c.png"))
-    assign(workspace, {unscaled.id: "Ann"})
+def test_slides_with_no_scale_or_no_file_leave_the_report(page, url, tmp_path, workspace):
+    paths = pictures(tmp_path / "slides", "a.png", "b.png", "c.png")
+    first, gone, unscaled = slides = [add_slide(workspace, path) for path in paths]
+    assign(workspace, {slide.id: "Ann" for slide in slides})
     Path(gone.path).unlink()
     for slide in (gone, unscaled):
         page.goto(f"{url}/slide?slide={slide.id}")
