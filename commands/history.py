@@ -20,7 +20,7 @@ def history(
     """List what was changed, newest first."""
     from erlens.core.workspace import Workspace
 
-    _emit_changes(as_json, Workspace().history.changes()[:last], "Nothing has been changed.")
+    _emit_changes(as_json, Workspace().history.changes(last), "Nothing has been changed.")
 
 
 def undo(

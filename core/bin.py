@@ -11,7 +11,7 @@ from erlens.core.cohorts.cohort import unused_expression_files
 from erlens.core.damage import damaged_folder, files_set_aside
 from erlens.core.history import Change
 from erlens.core.slides.open_slides import close_slides
-from erlens.core.store.slides import all_records, read_record
+from erlens.core.store.slides import all_records, delete_folders, read_record
 from erlens.core.undo import in_bin
 from erlens.core.workspace import Workspace
 from erlens.models.errors import UserError
@@ -66,8 +66,7 @@ def empty_bin(workspace: Workspace, agreed: Contents) -> None:
         removed = [record for path in gone if (record := workspace.intact(path, read_record))]
         ids = {path.name for path in workspace.slides.glob("*")} - present
         for slide in ids | {record.id for record in removed}:
-            for folder in (workspace.slides, workspace.stages):
-                shutil.rmtree(folder / slide, ignore_errors=True)
+            delete_folders(workspace, slide)
             for path in (*workspace.bags.glob(f"{slide}-*"), workspace.locks / slide):
                 path.unlink(missing_ok=True)
         files = {Path(file).name for record in removed for file in (record.path, *record.copies)}

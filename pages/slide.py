@@ -49,7 +49,7 @@ spreads = heterogeneity(analysis, record) if analysis else {}
 galleries = {title: fields for s in spreads.values() for title, fields in s.galleries.items()}
 with st.container(horizontal=True, wrap=False):
     with st.container(width="stretch"):
-        show_viewer(workspace, record, slide, entry, galleries)
+        show_viewer(record, slide, entry, galleries)
     with st.container(width=310, gap="xsmall", key="beside"), explained():
         with st.container(horizontal=True, gap="xxsmall", vertical_alignment="center"):
             st.markdown(f"**{literal(shown('Slide', Path(record.path)))}**", width="content")

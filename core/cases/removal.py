@@ -1,6 +1,5 @@
 """Takes a slide out of the workspace. The user's own files are never touched."""
 
-import shutil
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from erlens.core.store.slides import (
     all_records,
     changing_record,
     content_id,
+    delete_folders,
     find_record,
     move_record,
     record_path,
@@ -80,8 +80,7 @@ def remove_slide(workspace: Workspace, slide_id: str) -> None:
             ):
                 history.remove(path)
         thumbnail_path(workspace, files[0], record.stamp).unlink(missing_ok=True)
-        for folder in (workspace.slides, workspace.stages):
-            shutil.rmtree(folder / slide_id, ignore_errors=True)
+        delete_folders(workspace, slide_id)
 
 
 def _closed_uploads(workspace: Workspace, files: list[Path]) -> list[Path]:

@@ -216,6 +216,12 @@ def save_expression(workspace: Workspace, log2: pd.DataFrame) -> str:
     return file
 
 
+def stored_expression(workspace: Workspace, file: str) -> pd.DataFrame:
+    """A row per gene, and a column per patient key."""
+    with np.load(expression_path(workspace, file)) as stored:
+        return pd.DataFrame(stored["log2"].T, stored["genes"], stored["patients"])
+
+
 def unused_expression_files(workspace: Workspace) -> list[Path]:
     used = {expression_path(workspace, about.expression) for about in _abouts(workspace)}
     every = workspace.cohorts.glob(expression_path(workspace, "*").name)

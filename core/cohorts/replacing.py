@@ -17,6 +17,7 @@ from erlens.core.cohorts.cohort import (
     save_cohort,
     save_expression,
     stored_cohort,
+    stored_expression,
 )
 from erlens.core.cohorts.identifiers import is_numbered
 from erlens.core.patient_ids import patient_keys, patient_name
@@ -70,8 +71,7 @@ def store_cohort(workspace: Workspace, cohort: Cohort, replace: bool) -> Replace
         planned = plan_replacement(workspace, cohort) if replace else Replacement(cohort)
         about, keys = planned.cohort.about, planned.expression_keys
         if keys:
-            with np.load(expression_path(workspace, about.expression)) as stored:
-                log2 = pd.DataFrame(stored["log2"], stored["patients"], stored["genes"])
+            log2 = stored_expression(workspace, about.expression).T
             about.expression = save_expression(workspace, log2.loc[list(keys)].rename(index=keys))
         save_cohort(workspace, planned.cohort, replace)
     return planned

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from erlens.core.cohorts.classes import EPI, MES
+from erlens.core.cohorts.cohort import stored_expression
 from erlens.core.cohorts.selection import Sample
 from erlens.core.molecular.gene_sets import hallmarks
-from erlens.core.molecular.labelling import stored_expression
 from erlens.core.molecular.scores import varying
 from erlens.core.patient_ids import patient_keys
 from erlens.core.progress import Progress

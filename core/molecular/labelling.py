@@ -245,12 +245,6 @@ def _with_expression(
     return Cohort(cohort.about.model_copy(update={"expression": file}), cohort.patients)
 
 
-def stored_expression(workspace: Workspace, file: str) -> pd.DataFrame:
-    """A row per gene, and a column per patient key."""
-    with np.load(expression_path(workspace, file)) as stored:
-        return pd.DataFrame(stored["log2"].T, stored["genes"], stored["patients"])
-
-
 def _stored(workspace: Workspace, name: str) -> Cohort:
     if cohort := stored_cohort(workspace, name):
         return cohort

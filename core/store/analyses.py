@@ -1,6 +1,5 @@
 """A slide's result in the workspace: found by what it depends on, and never computed twice."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,6 +19,7 @@ from erlens.core.store.models import library
 from erlens.core.store.slides import (
     SlideRecord,
     changing_record,
+    delete_folders,
     load_record,
     open_slide,
     record_path,
@@ -116,8 +116,7 @@ def _analysing(workspace: Workspace, slide_id: str) -> Iterator[None]:
     finally:
         with workspace.lock():
             if not record_path(workspace, slide_id).exists():
-                for folder in (workspace.slides, workspace.stages):
-                    shutil.rmtree(folder / slide_id, ignore_errors=True)
+                delete_folders(workspace, slide_id)
 
 
 def _deleted(workspace: Workspace, models: ModelSet) -> list[str]:

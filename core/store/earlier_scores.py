@@ -1,10 +1,9 @@
 """Records of earlier releases, whose scores say neither their method nor their tumour model."""
 
-import os
 from contextlib import suppress
 
 from erlens.core.store.corrections import intact_results, rescore
-from erlens.core.store.slides import SlideRecord, find_record, record_path, save_record
+from erlens.core.store.slides import SlideRecord, find_record, save_migrated
 from erlens.core.workspace import Workspace
 
 
@@ -19,8 +18,5 @@ def with_methods(workspace: Workspace, record: SlideRecord) -> SlideRecord:
         rescore(found, results, known=found.results)
         # A full disk leaves the saving for another time.
         with suppress(OSError):
-            touched = (file := record_path(workspace, record.id)).stat().st_mtime_ns
-            save_record(workspace, found)
-            # Recent slides are listed by this time.
-            os.utime(file, ns=(touched, touched))
+            save_migrated(workspace, found)
     return found

@@ -77,9 +77,9 @@ def find_encoder(
     note.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(note.with_suffix(".lock")):
         # Files on this computer may have changed, so they are read each time.
-        spec = workspace.intact(note, partial(read_document, kind=EncoderSpec))
-        held = spec and held_encoder(workspace, spec, Encoder(spec, {}).digest)
-        if held and not choice.weights:
+        read = partial(read_document, kind=EncoderSpec)
+        spec = None if choice.weights else workspace.intact(note, read)
+        if spec and (held := held_encoder(workspace, spec, Encoder(spec, {}).digest)):
             return held
         from erlens.models.pretrained import pretrained_network
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
@@ -158,16 +159,13 @@ def _as_read_now(workspace: Workspace, record: SlideRecord) -> SlideRecord:
     """
     if record.reader >= READER_VERSION or not record.path.lower().endswith(TIFF_SUFFIXES):
         return record
-    file = record_path(workspace, record.id)
     # A file that is away, or a full disk, leaves it for another time.
     with suppress(UserError, OSError):
         slide = open_slide(record)
         with workspace.lock():
-            record, touched = read_record(file), file.stat().st_mtime_ns
+            record = read_record(record_path(workspace, record.id))
             _note_reading(workspace, record, slide, record.stamp)
-            save_record(workspace, record)
-            # Recent slides are listed by this time.
-            os.utime(file, ns=(touched, touched))
+            save_migrated(workspace, record)
     return record
 
 
@@ -284,6 +282,12 @@ def result_files(workspace: Workspace, slide_id: str) -> list[Path]:
     return newest_first((workspace.slides / slide_id).glob("[!.]*.npz"))[::-1]
 
 
+def delete_folders(workspace: Workspace, slide_id: str) -> None:
+    """What a slide that has no record has left, or been given since."""
+    for folder in (workspace.slides, workspace.stages):
+        shutil.rmtree(folder / slide_id, ignore_errors=True)
+
+
 @contextmanager
 def changing_record(workspace: Workspace, slide_id: str) -> Iterator[SlideRecord]:
     with workspace.lock():
@@ -312,3 +316,10 @@ def _fingerprint(path: Path, version: tuple[int, int]) -> str:
 
 def save_record(workspace: Workspace, record: SlideRecord) -> None:
     workspace.history.write(record_path(workspace, record.id), record.model_dump_json())
+
+
+def save_migrated(workspace: Workspace, record: SlideRecord) -> None:
+    """It keeps its time of change, by which recent slides are listed."""
+    touched = (file := record_path(workspace, record.id)).stat().st_mtime_ns
+    save_record(workspace, record)
+    os.utime(file, ns=(touched, touched))

@@ -1,7 +1,6 @@
 """A case's details, which the browser saves as they are entered."""
 
 import secrets
-from pathlib import Path
 
 import streamlit as st
 
@@ -10,11 +9,9 @@ from erlens.core.cases.details import MAX_NOTES
 from erlens.core.cohorts.vocabulary import NEGATIVE, POSITIVE, STAGE_NAMES
 from erlens.core.store.slides import SlideRecord
 from erlens.core.survival.risk import AGES
+from erlens.pages.widgets.components import component_parts
 
-_PARTS = {
-    part: Path(__file__).with_name(f"details_form.{part}").read_text("utf-8")
-    for part in ("html", "css", "js")
-}
+_PARTS = component_parts(__file__, "details_form")
 _RECEPTOR = [(status, status.title()) for status in (POSITIVE, NEGATIVE)]
 _OPTIONS = {"stage": list(STAGE_NAMES.items()), "er": _RECEPTOR, "her2": _RECEPTOR}
 

@@ -1,17 +1,13 @@
 """The top right of every page: unsaved edits, Sign out and Present. It starts static/page.js."""
 
-from pathlib import Path
-
 import streamlit as st
 
 from erlens.core import access
+from erlens.pages.widgets.components import component_parts
 from erlens.pages.widgets.presenting import presenting, set_presenting
 from erlens.pages.widgets.text import guarded
 
-_PARTS = {
-    part: Path(__file__).with_name(f"top_bar.{part}").read_text("utf-8")
-    for part in ("html", "css", "js")
-}
+_PARTS = component_parts(__file__, "top_bar")
 
 
 def show_top_bar() -> None:

@@ -12,6 +12,7 @@ from erlens.core.cohorts.cohort import (
     expression_path,
     save_cohort,
     stored_cohort,
+    stored_expression,
     stored_names,
 )
 from erlens.core.molecular.expression import prepare
@@ -19,7 +20,6 @@ from erlens.core.molecular.labelling import (
     sample_owners,
     save_labelled,
     signatures_job,
-    stored_expression,
 )
 from erlens.core.progress import silent
 from erlens.core.undo import undo

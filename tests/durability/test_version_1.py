@@ -12,8 +12,8 @@ from erlens.core.cases.case import case_of
 from erlens.core.cases.grouping import assign
 from erlens.core.cases.removal import remove_slide
 from erlens.core.cases.worklist import worklist
+from erlens.core.cohorts.cohort import stored_expression
 from erlens.core.cohorts.library import open_cohort
-from erlens.core.molecular.labelling import stored_expression
 from erlens.core.store.models import library
 from erlens.core.store.slides import all_records, result_files
 from erlens.core.survival.risk_model import risk_models

@@ -7,12 +7,11 @@ import pandas as pd
 import pytest
 
 from erlens import UserError, signatures
-from erlens.core.cohorts.cohort import About, Cohort, save_cohort, stored_cohort
+from erlens.core.cohorts.cohort import About, Cohort, save_cohort, stored_cohort, stored_expression
 from erlens.core.cohorts.selection import Sample
 from erlens.core.cohorts.vocabulary import POSITIVE
 from erlens.core.molecular.enrichment import mes_against_epi
 from erlens.core.molecular.gene_sets import emt
-from erlens.core.molecular.labelling import stored_expression
 
 PATIENTS = [f"P{number}" for number in range(12)]
 

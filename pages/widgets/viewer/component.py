@@ -1,7 +1,6 @@
 """Mounts the viewer."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,20 +17,13 @@ from erlens.core.slides.slide import Slide
 from erlens.core.slides.tissue import mask_downsample
 from erlens.core.store.analyses import result_key
 from erlens.core.store.slides import SlideRecord
-from erlens.core.workspace import Workspace
+from erlens.pages.widgets.components import component_parts
 
-_PARTS = {
-    part: Path(__file__).with_name(f"viewer.{part}").read_text("utf-8")
-    for part in ("html", "css", "js")
-}
+_PARTS = component_parts(__file__, "viewer")
 
 
 def show_viewer(
-    workspace: Workspace,
-    record: SlideRecord,
-    slide: Slide,
-    entry: Entry,
-    galleries: Mapping[str, list[Field]],
+    record: SlideRecord, slide: Slide, entry: Entry, galleries: Mapping[str, list[Field]]
 ) -> None:
     live = entry.state in ("queued", "running")
     data = {
