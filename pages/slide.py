@@ -61,7 +61,6 @@ with st.container(horizontal=True, wrap=False):
             if slide.mpp:
                 with st.popover("Adjust"), st.container(width=330, gap="xsmall"):
                     show_settings(workspace, record, slide, entry.models["tumour"].card)
-                    offer_removal(workspace, record)
             if analysis and entry.result and entry.result.complete:
                 with st.popover("Export"):
                     show_exports(record, analysis, entry.result)
@@ -72,7 +71,6 @@ with st.container(horizontal=True, wrap=False):
             st.info(f"This file {slide.why_no_scale}. Give the scale to start the analysis.")
             offer_rival_scales(workspace, record, slide)
             ask_for_scale(workspace, record)
-            offer_removal(workspace, record)
         elif analysis and entry.result and entry.result.complete:
             show_findings(workspace, record, case, entry.result, analysis.about, spreads)
             follow_batch(workspace, entries)
@@ -101,3 +99,5 @@ with st.container(horizontal=True, wrap=False):
                 f"{entry.result.tiles:,} tiles in {analysis.about.seconds:.1f} s on "
                 f"{literal(entry.result.device)}. Research use only."
             )
+        # Not under Adjust, whose panel would stay open on top of the question.
+        offer_removal(workspace, record)

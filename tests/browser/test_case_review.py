@@ -170,6 +170,7 @@ def test_adjusting_and_removing_a_slide(page, url, folder, workspace):
     settle(page)
     page.get_by_role("button", name="Add the regions").click()
     expect(page.get_by_text("1 region drawn as tumour")).to_be_visible()
+    page.keyboard.press("Escape")
     page.get_by_text("Remove from ERLens").click()
     expect(page.get_by_text("Your own file is not touched")).to_be_visible()
     assert len(all_records(workspace)) == 1

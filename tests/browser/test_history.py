@@ -35,10 +35,9 @@ def test_a_copy_is_one_slide_and_a_removal_can_be_undone(page, url, folder, work
     button(page, "copy.tiff").click()
     for choice in ("Remove only this copy", "Remove the slide"):
         settle(page)
-        if not button(page, "Remove from ERLens").is_visible():
-            button(page, "Adjust").click()
         button(page, "Remove from ERLens").click()
         expect(page.get_by_text("They share all of your work")).to_be_visible()
+        expect(page.get_by_text("Tumour threshold")).to_be_hidden()
         assert case(workspace, record).details.notes == "Mine"
         button(page, choice).dblclick()
         expect(page.get_by_text("Remove this slide?")).to_be_hidden()
@@ -98,7 +97,6 @@ def test_a_slide_that_is_removed_during_its_analysis_stays_away(page, url, pract
     with FileLock(workspace.locks / record.id):
         page.goto(f"{url}/slide?slide={record.id}")
         expect(page.get_by_text("Starting", exact=True)).to_be_visible()
-        button(page, "Adjust").click()
         button(page, "Remove from ERLens").click()
         button(page, "Remove the slide").click()
         expect(page.get_by_text("Removed the slide")).to_be_visible()
