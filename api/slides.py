@@ -18,7 +18,12 @@ from erlens.core.cases.pooling import ranked_risk_models
 from erlens.core.embedding import embed_slide
 from erlens.core.progress import Progress, silent
 from erlens.core.reports.slide_figure import slide_figure
-from erlens.core.reports.slide_files import SlideResult, heatmap_table, write_slide_files
+from erlens.core.reports.slide_files import (
+    SlideResult,
+    heatmap_table,
+    nuclei_table,
+    write_slide_files,
+)
 from erlens.core.store.encoders import encoder_choice
 from erlens.core.store.feature_files import Embeddings, feature_path, write_feature_file
 from erlens.core.store.slides import open_slide
@@ -35,7 +40,12 @@ class SlideAnalysis(Result, SlideResult):
     @property
     def heatmap(self) -> pd.DataFrame:
         """A row for each 64-micron cell of tissue, as in heatmap.csv."""
-        return heatmap_table(self._analysed.analysis)
+        return heatmap_table(self._analysed.analysis, self._analysed.record)
+
+    @property
+    def nuclei(self) -> pd.DataFrame:
+        """A row for each nucleus, as in nuclei.csv."""
+        return nuclei_table(self._analysed.analysis)
 
     @property
     def table(self) -> pd.DataFrame:

@@ -64,7 +64,7 @@ def embed_slide(
         places, features = embedder.vectors(weights > 0, part_of(progress, start, 1))
     if not len(places):
         raise UserError(
-            f"No tile of tumour was found in {slide.name}. Draw it on the Slide page."
+            f"No tumour was found in {slide.name}. Draw it on the Slide page."
             if tumour_fields
             else f"{slide.name} has too little readable tissue to fill a tile."
         )

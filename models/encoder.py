@@ -12,6 +12,8 @@ GRID = 8
 # The architecture of a model whose feature files named no encoder, and so cannot read a slide.
 FEATURE_FILES = "feature_files"
 STARTER_ENCODER = "starter"
+# Benign epithelium has no class of its own in the labelled nuclei, and counts as the first.
+NUCLEUS_KINDS = ("tumour", "lymphocyte", "stromal")
 
 # One vector for a field: the class token, that beside the patches' mean, the mean alone, or
 # whatever the architecture gives its own classifier.
@@ -28,7 +30,7 @@ _IDENTITY = (
     *("mpp", "tile_px", "mean", "std"),
 )
 # Later fields that change the output count only where they differ from their defaults.
-_LATER_IDENTITY = {"output", "norm_eps"}
+_LATER_IDENTITY = {"output", "norm_eps", "nuclei"}
 
 
 def _harmless(keyword: str) -> str:
@@ -69,6 +71,8 @@ class EncoderSpec(BaseModel, frozen=True):
     output: Output = "adaptive-grid"
     # Of its layer norms; None for timm's.
     norm_eps: float | None = None
+    # Whether it has a decoder, which finds nuclei in the same pass.
+    nuclei: bool = False
     name: str = ""
     licence: str = ""
     # None where the weights were trained here or came from a folder.

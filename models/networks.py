@@ -11,10 +11,13 @@ from torch import Tensor, nn
 
 from erlens.models.encoder import EncoderSpec
 from erlens.models.errors import UserError
+from erlens.models.nucleus_decoder import NucleusDecoder
 from erlens.models.registry import Encoder
 
 # What timm and torch raise for weights or keywords that do not suit an architecture.
 MISFITS = (RuntimeError, AttributeError, LookupError, TypeError, ValueError, AssertionError)
+# The feature levels that the nucleus decoder reads: strides 4, 8 and 16.
+_PYRAMID = [1, 2, 3]
 # Layers that a card may name, as JSON cannot hold a class.
 _MLP_LAYERS = {name: getattr(timm.layers, name) for name in ("Mlp", "SwiGLU", "SwiGLUPacked")}
 
@@ -52,6 +55,8 @@ class EncoderNetwork(nn.Module):
         else:
             self.channels = backbone.feature_info[level]["num_chs"]
             backbone.prune_intermediate_layers([level], prune_norm=True, prune_head=True)
+        if spec.nuclei:
+            self.decoder = NucleusDecoder([backbone.feature_info[at]["num_chs"] for at in _PYRAMID])
         if spec.output == "cls+mean":
             self.channels *= 2
         elif spec.output == "default":
@@ -64,13 +69,15 @@ class EncoderNetwork(nn.Module):
     def forward(self, pixels: Tensor) -> Tensor:
         return self.after_maps(self.maps(pixels))
 
+    def with_nuclei(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        """The features, and the nucleus decoder's logits."""
+        levels = self._levels(pixels, _PYRAMID)
+        return levels[-1], self.decoder(*levels)
+
     def maps(self, pixels: Tensor) -> Tensor:
-        normalised = (pixels.float() - self.mean) / self.std
         if (level := self.spec.feature_level) is not None:
-            return self.backbone.forward_intermediates(
-                normalised, indices=[level], stop_early=True, intermediates_only=True
-            )[0]
-        features = self.backbone.forward_features(normalised)
+            return self._levels(pixels, [level])[0]
+        features = self.backbone.forward_features(self._normalised(pixels))
         if self.spec.output in ("cls", "cls+mean", "default"):
             return self._vector(features)[:, :, None, None]
         if features.ndim == 3:
@@ -90,6 +97,14 @@ class EncoderNetwork(nn.Module):
 
     def weights(self) -> dict[str, np.ndarray]:
         return {k: v.cpu().contiguous().numpy() for k, v in self.state_dict().items()}
+
+    def _normalised(self, pixels: Tensor) -> Tensor:
+        return (pixels.float() - self.mean) / self.std
+
+    def _levels(self, pixels: Tensor, levels: list[int]) -> list[Tensor]:
+        return self.backbone.forward_intermediates(
+            self._normalised(pixels), indices=levels, stop_early=True, intermediates_only=True
+        )
 
     def _vector(self, features: Tensor) -> Tensor:
         if self.spec.output == "cls+mean":
@@ -115,7 +130,10 @@ class PooledFeatures(nn.Module):
         self.network = network
 
     def forward(self, fields: Tensor) -> Tensor:
-        spec, features = self.network.spec, self.network(fields.permute(0, 3, 1, 2)).float()
+        return self._pooled(self.network(fields.permute(0, 3, 1, 2)).float())
+
+    def _pooled(self, features: Tensor) -> Tensor:
+        spec = self.network.spec
         step, rest = divmod(features.shape[-1], spec.side)
         if not rest:
             return nn.functional.avg_pool2d(features, step).permute(0, 2, 3, 1)
@@ -123,6 +141,16 @@ class PooledFeatures(nn.Module):
         shares = _pooling_matrix(features.shape[-1], spec.side, spec.output == "grid")
         matrix = torch.tensor(shares, dtype=torch.float32, device=features.device)
         return (matrix @ features @ matrix.T).float().permute(0, 2, 3, 1)
+
+
+class FieldOutputs(PooledFeatures):
+    """What a runner runs: the pooled features, then the nucleus decoder's logits if it has one."""
+
+    def forward(self, fields: Tensor) -> tuple[Tensor, ...]:  # type: ignore[override]
+        if not self.network.spec.nuclei:
+            return (super().forward(fields),)
+        features, nuclei = self.network.with_nuclei(fields.permute(0, 3, 1, 2))
+        return self._pooled(features.float()), nuclei.float()
 
 
 def _pooling_matrix(patches: int, side: int, by_area: bool) -> list[list[float]]:

@@ -10,11 +10,11 @@ import numpy as np
 from erlens.models.encoder import GRID
 from erlens.models.errors import UserError
 from erlens.models.registry import Encoder
-from erlens.models.runtime import Precision, cores
+from erlens.models.runtime import Precision, Runner, cores
 from erlens.models.storage import replacing
 
 
-class OpenVinoRunner:
+class OpenVinoRunner(Runner):
     """The same torch module, compiled for the CPU: several times faster than eager torch."""
 
     batch_size = 1
@@ -24,7 +24,7 @@ class OpenVinoRunner:
         core = openvino.Core()
         native = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         bf16 = precision == "auto" and native
-        self.device = f"CPU, {'bf16' if bf16 else 'float32'}"
+        self._device = f"CPU, {'bf16' if bf16 else 'float32'}"
         # Converting takes seconds, most of them to import timm; a stored copy loads at once.
         stem = f"{encoder.digest[:24]}-{GRID}-{openvino.__version__.split('-')[0]}"
         stored = cache / f"{stem}.xml" if cache else None
@@ -45,22 +45,27 @@ class OpenVinoRunner:
         self._compiled = core.compile_model(graph, "CPU", settings)
         self._thread = threading.local()
 
+    @property
+    def device(self) -> str:
+        return self._device
+
     @staticmethod
     def _convert(encoder: Encoder) -> object:
         import torch
 
-        from erlens.models.networks import PooledFeatures, load_network
+        from erlens.models.networks import FieldOutputs, load_network
 
-        network = PooledFeatures(load_network(encoder)).eval()
+        network = FieldOutputs(load_network(encoder)).eval()
         tile = torch.zeros(1, encoder.spec.tile_px, encoder.spec.tile_px, 3, dtype=torch.uint8)
         program = torch.export.export(network, (tile,))
         return _import_openvino().convert_model(program, input=[list(tile.shape)])
 
-    def __call__(self, tiles: np.ndarray) -> np.ndarray:
+    def outputs(self, tiles: np.ndarray) -> list[np.ndarray]:
         if not hasattr(self._thread, "request"):
             self._thread.request = self._compiled.create_infer_request()
         request = self._thread.request
-        return np.concatenate([request.infer(tile[None], share_inputs=True)[0] for tile in tiles])
+        each = [request.infer(tile[None], share_inputs=True).to_tuple() for tile in tiles]
+        return [np.concatenate(output) for output in zip(*each, strict=True)]
 
 
 def _import_openvino() -> ModuleType:

@@ -3,8 +3,9 @@
 import os
 import sys
 import threading
+from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal
 
 import numpy as np
 
@@ -16,15 +17,21 @@ _GPU_DRIVERS = ("nvidiactl", "kfd", "dxg")
 Precision = Literal["auto", "float32", "float16"]
 
 
-class Runner(Protocol):
+class Runner(ABC):
     """Fields (N, H, W, 3; uint8) to pooled features (N, side, side, C); thread-safe."""
 
     batch_size: int
 
     @property
+    @abstractmethod
     def device(self) -> str: ...
 
-    def __call__(self, tiles: np.ndarray) -> np.ndarray: ...
+    @abstractmethod
+    def outputs(self, tiles: np.ndarray) -> list[np.ndarray]:
+        """The features, then the nucleus decoder's logits if the encoder has one."""
+
+    def __call__(self, tiles: np.ndarray) -> np.ndarray:
+        return self.outputs(tiles)[0]
 
 
 def cores() -> int:

@@ -49,7 +49,7 @@ spreads = heterogeneity(analysis, record) if analysis else {}
 galleries = {title: fields for s in spreads.values() for title, fields in s.galleries.items()}
 with st.container(horizontal=True, wrap=False):
     with st.container(width="stretch"):
-        show_viewer(record, slide, entry, galleries)
+        show_viewer(record, slide, entry, galleries, case.slides)
     with st.container(width=310, gap="xsmall", key="beside"), explained():
         with st.container(horizontal=True, gap="xxsmall", vertical_alignment="center"):
             st.markdown(f"**{literal(shown('Slide', Path(record.path)))}**", width="content")
@@ -95,9 +95,11 @@ with st.container(horizontal=True, wrap=False):
             query_params=address_of(record),
         )
         if analysis and entry.result and entry.result.tiles:
+            device, _, precision = (entry.result.device or "").rpartition(", ")
             st.caption(
                 f"{entry.result.tiles:,} tiles in {analysis.about.seconds:.1f} s on "
-                f"{literal(entry.result.device)}. Research use only."
+                f"{literal(device)}. Research use only.",
+                help=f"The network computed with {precision} numbers.",
             )
         # Not under Adjust, whose panel would stay open on top of the question.
         offer_removal(workspace, record)

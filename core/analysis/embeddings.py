@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from erlens.core.analysis.engine import stream_features
+from erlens.core.analysis.engine import Seen, stream_features
 from erlens.core.analysis.kept import keep_rows, kept_arrays, kept_rows, stage_key
 from erlens.core.progress import Progress, silent
 from erlens.core.slides.fields import Fields
@@ -55,7 +55,7 @@ class Embedder:
         return str(self._about["device"])
 
     def stream(self, wanted: np.ndarray, progress: Progress = silent) -> Iterator[np.ndarray]:
-        """Rows of "place" (row, column), "features" and focus "detail"; kept ones come first."""
+        """Rows of "place" (row, column), "features", "detail" and "nuclei"; kept ones first."""
         missing = wanted.copy()
         for rows in kept_rows(self._kept, self._name):
             rows = rows[missing[tuple(rows["place"].T)]]
@@ -103,7 +103,7 @@ class Embedder:
                     if seen is None:
                         self.damaged[tuple(place)] = True
                     else:
-                        fresh.append(np.array([(place, *seen)], _row_type(seen.features.shape)))
+                        fresh.append(np.array([(place, *seen)], _row_type(seen)))
                         yield fresh[-1]
                     late = time.monotonic() - since > _KEEP_SECONDS
                     if late or fresh and len(fresh) * fresh[0].itemsize > _KEEP_BYTES:
@@ -121,8 +121,12 @@ class Embedder:
             keep_rows(self._kept, self._name, rows)
 
 
-def _row_type(features: tuple[int, ...]) -> np.dtype:
-    detail = (CELLS_PER_TILE, CELLS_PER_TILE, 2)
+def _row_type(seen: Seen) -> np.dtype:
     return np.dtype(
-        [("place", np.int32, 2), ("features", np.float32, features), ("detail", np.float32, detail)]
+        [
+            ("place", np.int32, 2),
+            ("features", np.float32, seen.features.shape),
+            ("detail", np.float32, (CELLS_PER_TILE, CELLS_PER_TILE, 2)),
+            ("nuclei", np.uint8, seen.nuclei.shape),
+        ]
     )

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from erlens.core.analysis.nuclei import find_nuclei
 from erlens.core.slides.focus import detail
 from erlens.core.slides.pyramid import DamagedRegionError
 from erlens.core.slides.slide import Slide, tile_box
@@ -24,6 +25,8 @@ class Seen(NamedTuple):
     features: np.ndarray
     # NaN unless the focus was asked for.
     detail: np.ndarray | float
+    # As find_nuclei gives them; no rows where the encoder has no decoder.
+    nuclei: np.ndarray
 
 
 def stream_features(
@@ -46,16 +49,20 @@ def stream_features(
     def run(batch: Sequence[Corner]) -> list[Seen | None]:
         tiles = [read(corner) for corner in batch]
         whole = [tile for tile in tiles if tile is not None]
-        features = runner(np.stack(whole)) if whole else np.empty(0)
+        features, *decoded = runner.outputs(np.stack(whole)) if whole else [np.empty(0)]
         if not np.isfinite(features).all():
             raise UserError(
                 f"The network overflowed on {runner.device}. Set ERLENS_DEVICE=cpu and try again."
             )
-        results = iter(features)
-        return [
-            None if tile is None else Seen(next(results), detail(tile) if focus else np.nan)
-            for tile in tiles
-        ]
+        results = (
+            Seen(
+                features[at],
+                detail(tile) if focus else np.nan,
+                find_nuclei(decoded[0][at]) if decoded else np.empty((0, 3), np.uint8),
+            )
+            for at, tile in enumerate(whole)
+        )
+        return [None if tile is None else next(results) for tile in tiles]
 
     # Each thread reads a batch and then runs it. Two to a core leave none idle between tiles;
     # a GPU's batches are large, so fewer of those are held.

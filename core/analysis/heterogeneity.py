@@ -15,7 +15,7 @@ from erlens.models.card import INDETERMINATE, INDETERMINATE_CALL, ModelCard, Tas
 
 BINS = 20
 _GALLERY_TITLES: dict[Task, tuple[str, str]] = {
-    "mes_epi": ("Most Epi", "Most Mes"),
+    "mes_epi": ("Most epithelial", "Most mesenchymal"),
     "er_activity": ("Least active", "Most active"),
 }
 

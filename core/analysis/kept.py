@@ -12,7 +12,7 @@ import numpy as np
 from erlens.models.storage import replacing
 
 # Part of every key: raise it when the same slide and models would give other maps.
-METHOD_VERSION = 2
+METHOD_VERSION = 3
 _UNREADABLE = (FileNotFoundError, BadZipFile, ValueError, EOFError)
 
 

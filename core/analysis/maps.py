@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from erlens.core.analysis.embeddings import Embedder
+from erlens.core.analysis.nuclei import Nuclei, on_slide
 from erlens.core.progress import Progress
 from erlens.core.slides.fields import Fields
 from erlens.core.slides.focus import out_of_focus
@@ -55,6 +56,8 @@ class Maps:
     attention: dict[str, np.ndarray] = field(default_factory=dict)
     # Of the layers whose encoder gives one vector for a field.
     fields: dict[str, Fields] = field(default_factory=dict)
+    # The nuclei, in lots as the tiles gave them.
+    points: list[np.ndarray] = field(default_factory=list)
 
     @classmethod
     def unread(cls, grid: Grid, tissue: Tissue) -> "Maps":
@@ -78,6 +81,12 @@ class Maps:
         """Per cell: whether it has a value on the maps."""
         return self.tissue & ~self.blurred
 
+    @cached_property
+    def nuclei(self) -> Nuclei:
+        """Those in judged cells: dust on the glass and blurred tissue give false ones."""
+        found, cell = Nuclei.of(self.points), self.grid.cell
+        return found.where(self.judged[found.y // cell, found.x // cell])
+
     @property
     def tiles(self) -> np.ndarray:
         """Per tile: whether it goes through the network."""
@@ -97,6 +106,11 @@ class Maps:
         """NaN where under half of the tile has been read."""
         sums, known = (block_mean(part, GRID) for part in self._read_logits(layer))
         return np.where(known >= 0.5, sigmoid(sums / np.maximum(known, 1e-6)), np.nan)
+
+    def fine_logits(self, layer: str) -> np.ndarray:
+        """GRID to a tile's side; NaN where the encoder has not read."""
+        sums, known = self._read_logits(layer)
+        return np.where(known >= 0.5, sums / np.maximum(known, 1e-6), np.nan)
 
     def cell_values(self, layer: str) -> np.ndarray:
         """The heatmap; NaN off tissue, out of focus and where the encoder has not read.
@@ -128,6 +142,8 @@ def start_maps(
 ) -> None:
     """A layer for each head, with no value yet in the `wanted` fields."""
     fields, spec = embedder.fields, embedder.encoder.spec
+    if spec.nuclei:
+        maps.points.clear()
     for layer, head in heads.items():
         if spec.costly:
             maps.logits[layer] = np.full(fields.shape, np.nan, np.float32)
@@ -151,6 +167,8 @@ def fill_maps(
     fields, spec = embedder.fields, embedder.encoder.spec
     for rows in embedder.stream(wanted, progress):
         places, features = tuple(rows["place"].T), rows["features"]
+        if spec.nuclei:
+            maps.points.append(on_slide(maps.grid, rows["place"], rows["nuclei"]))
         for layer, head in heads.items():
             blocks(maps.logits[layer], spec.side)[places] = head(features)
             if head.attention:

@@ -6,7 +6,7 @@ import numpy as np
 
 from erlens.core.analysis.maps import MIN_CELL_TISSUE, Maps, sigmoid
 from erlens.core.analysis.regions import UNCORRECTED, Corrections
-from erlens.core.analysis.tumour import left_out, tumour_fields
+from erlens.core.analysis.tumour import clear_fields, tumour_fields
 from erlens.core.slides.fields import Fields
 from erlens.models.card import ModelCard, Pooling
 from erlens.models.registry import Head
@@ -29,10 +29,8 @@ def pooled_fields(
     if pooling.over == "tumour":
         # A small field of a tumour tile may hold only glass.
         judged = fields.mean_of(maps.judged) >= MIN_CELL_TISSUE * fields.scanned_share()
-        chosen = tumour_fields(fields, maps, tumour, corrections) & judged
-    else:
-        chosen = tissue_fields(fields, maps)
-    return chosen & (fields.mean_of(left_out(maps, corrections)) == 0)
+        return tumour_fields(fields, maps, tumour, corrections) & judged
+    return tissue_fields(fields, maps) & clear_fields(fields, maps, corrections)
 
 
 def slide_score(

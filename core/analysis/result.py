@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from erlens.core.analysis.layers import Layer, layers_of
 from erlens.core.analysis.maps import Maps
+from erlens.core.analysis.nuclei import Nuclei
 from erlens.core.analysis.tissue import Refusal
 from erlens.core.slides.fields import Fields
 from erlens.core.slides.grid import Grid
@@ -54,7 +55,8 @@ class Analysis:
 _ARRAYS = ("tissue_share", "ink_share", "detail", "damaged", "pending")
 
 
-def save_analysis(analysis: Analysis, path: Path, compress: bool = True) -> None:
+def save_analysis(analysis: Analysis, path: Path, finished: bool = True) -> None:
+    """One under way is written often, so it has no nuclei and is not compressed."""
     maps = analysis.maps
     arrays = {
         "about": np.frombuffer(analysis.about.model_dump_json().encode(), np.uint8),
@@ -63,8 +65,10 @@ def save_analysis(analysis: Analysis, path: Path, compress: bool = True) -> None
         **{f"logits_{layer}": values for layer, values in maps.logits.items()},
         **{f"attention_{layer}": values for layer, values in maps.attention.items()},
     }
+    if finished:
+        arrays |= {f"nuclei_{name}": column for name, column in maps.nuclei._asdict().items()}
     with replacing(path) as partial:
-        (np.savez_compressed if compress else np.savez)(partial, allow_pickle=False, **arrays)
+        (np.savez_compressed if finished else np.savez)(partial, allow_pickle=False, **arrays)
 
 
 def read_analysis(path: Path) -> Analysis:
@@ -88,6 +92,8 @@ def read_analysis(path: Path) -> Analysis:
         for layer in fields["logits"]
         if about.models[layer].encoder.costly
     }
+    if "nuclei_x" in arrays:
+        fields["points"] = [Nuclei(*(arrays[f"nuclei_{name}"] for name in Nuclei._fields)).points()]
     maps = Maps(about.grid, **fields) if "detail" in arrays else None
     return Analysis(about, tissue, maps or replace(Maps.unread(about.grid, tissue), **fields))
 

@@ -11,16 +11,17 @@ from typing import NamedTuple
 import numpy as np
 
 from erlens.core.analysis.embeddings import Embedder
-from erlens.core.analysis.maps import Maps
+from erlens.core.analysis.maps import PER_CELL, Maps
+from erlens.core.analysis.measurements import agreements, composition
 from erlens.core.analysis.pooling import pooled_fields
 from erlens.core.analysis.regions import UNCORRECTED, Corrections, covered
-from erlens.core.analysis.tumour import extend_tumour_map, start_tumour_map, tumour_tiles
+from erlens.core.analysis.tumour import extend_tumour_map, start_tumour_map, tumour_cover
 from erlens.core.progress import Progress, part_of, silent
 from erlens.core.slides.fields import Fields
-from erlens.core.slides.grid import CELLS_PER_TILE, block_mean
+from erlens.core.slides.grid import CELLS_PER_TILE, block_mean, block_repeat
 from erlens.core.slides.stain import haematoxylin
 from erlens.models.card import Pooling
-from erlens.models.encoder import GRID
+from erlens.models.encoder import GRID, NUCLEUS_KINDS
 from erlens.models.registry import Model
 
 # Tiles to a round of the search. Small rounds waste less, and each costs a trip to a server.
@@ -62,6 +63,8 @@ class Sample(NamedTuple):
     # Estimates for the whole slide.
     tumour_share: float
     tumour_mm2: float
+    # Of those that the nuclei give, the ones that the tumour model has earned.
+    measurements: dict[str, float]
 
 
 def sample_fields(
@@ -102,12 +105,18 @@ def sample_fields(
         odds = _tumour_odds(ranks, read[tissue], hits[tissue])
     stands_for = np.zeros(tissue.shape)
     stands_for[read] = 1 / chances[read[tissue]]
-    counted = stands_for * tumour_tiles(maps, tumour.card, corrections)
+    # Per step of the map: how many of the tumour's it stands for.
+    cover = tumour_cover(maps, tumour.card, corrections) * block_repeat(stands_for, GRID)
+    tumour_mm2 = float((block_mean(cover, PER_CELL) * maps.tissue_share).sum()) * maps.grid.cell_mm2
+    (x, y, kinds), tile = maps.nuclei, maps.grid.tile
+    counts = np.bincount(kinds, cover[y * GRID // tile, x * GRID // tile], len(NUCLEUS_KINDS))
+    measured = composition(counts, tumour_mm2)
     return Sample(
         _thinned(found * stands_for[fields.tiles()], sampling.most, rng.random()),
         int(read.sum()),
-        float(counted.sum() / stands_for.sum()),
-        float((counted * maps.tile_mm2).sum()),
+        tumour_mm2 / float((stands_for * maps.tile_mm2).sum()),
+        tumour_mm2,
+        {name: measured[name] for name in agreements(tumour.card) if name in measured},
     )
 
 

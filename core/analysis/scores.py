@@ -7,6 +7,8 @@ import numpy as np
 from pydantic import BaseModel
 
 from erlens.core.analysis.maps import PER_CELL
+from erlens.core.analysis.measurements import agreements, measure_tumour
+from erlens.core.analysis.outline import area_mm2, tumour_outline
 from erlens.core.analysis.pooling import pooled_fields, slide_score
 from erlens.core.analysis.regions import UNCORRECTED, Corrections
 from erlens.core.analysis.result import Analysis
@@ -39,6 +41,9 @@ class Scores(BaseModel):
     tumour_tiles: int
     damaged_tiles: int
     edited: bool
+    # By their names in QUANTITIES, with each one's r against annotators.
+    measurements: dict[str, float] = {}
+    agreement: dict[str, float] = {}
     # By layer.
     scores: dict[str, float | None]
     models: dict[str, ModelUsed]
@@ -84,14 +89,18 @@ def as_wanted(analysis: Analysis, corrections: Corrections) -> Analysis:
 def score(analysis: Analysis, corrections: Corrections = UNCORRECTED) -> Scores:
     maps, about = analysis.maps, analysis.about
     counted = tumour_tiles(maps, about.models.get("tumour"), corrections)
-    tissue_mm2, tumour_mm2 = float(maps.tile_mm2.sum()), float(maps.tile_mm2[counted].sum())
+    outline = tumour_outline(analysis, corrections)
+    tissue_mm2, tumour_mm2 = float(maps.tile_mm2.sum()), area_mm2(outline, maps.grid)
+    earned = agreements(about.models["tumour"]) if about.models else {}
+    measured = measure_tumour(outline, maps.nuclei, maps.grid, tissue_mm2)
+    measured = {name: value for name, value in measured.items() if name in earned}
     blurred_mm2 = float(maps.tissue_share[maps.blurred].sum()) * maps.grid.cell_mm2
     beside_tissue = block_repeat(maps.tiles, CELLS_PER_TILE)
     status: Status = "scored"
     if about.refusal:
         status = about.refusal.status
         reason: str | None = about.refusal.reason
-    elif reason := why_too_little(tumour_mm2, blurred_mm2 > tissue_mm2 / 2):
+    elif reason := why_too_little(tumour_mm2, int(counted.sum()), blurred_mm2 > tissue_mm2 / 2):
         status = "too_little_tumour"
     scores: dict[str, float | None] = dict.fromkeys([*PHENOTYPES, *about.models])
     scores.pop("tumour", None)
@@ -110,6 +119,8 @@ def score(analysis: Analysis, corrections: Corrections = UNCORRECTED) -> Scores:
         tumour_tiles=int(counted.sum()),
         damaged_tiles=int(maps.damaged.sum()),
         edited=bool(corrections.edits),
+        measurements=measured,
+        agreement={name: earned[name].value for name in measured},
         scores=scores,
         models={
             layer: ModelUsed(name=card.name, evidence=card.evidence, synthetic=card.synthetic)

@@ -4,10 +4,11 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
+import cv2
 import numpy as np
 
 from erlens.core.analysis.embeddings import Embedder
-from erlens.core.analysis.maps import PER_CELL, Maps, blocks, fill_maps, start_maps
+from erlens.core.analysis.maps import PER_CELL, Maps, blocks, fill_maps, sigmoid, start_maps
 from erlens.core.analysis.regions import UNCORRECTED, Corrections, covered
 from erlens.core.progress import Progress, silent
 from erlens.core.slides.fields import Fields
@@ -17,8 +18,14 @@ from erlens.models.encoder import GRID
 from erlens.models.registry import Head
 
 MIN_TUMOUR_MM2 = 0.2
-# Shares of a tile.
-_MOST_INK, _MOST_BLUR = 0.02, 0.125
+# Shares of a tile, or of a field, beyond which it is not scored.
+_MOST_INK, _MOST_LEFT_OUT = 0.02, 0.125
+# A scored field holds at least this share of tumour cells, so none is stroma alone.
+_LEAST_CELLS = 0.125
+# Stroma belongs to the tumour where a disc 220 microns wide does not fit between its cells.
+_DISC = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7))
+# In the map's 32-micron steps: 0.012 mm2 of tumour cells, and 0.25 mm2 of enclosed stroma.
+_LEAST_FOCUS, _MOST_ENCLOSED = 12, 250
 
 
 def map_tumour(
@@ -62,51 +69,97 @@ def extend_tumour_map(
     return replace(maps)
 
 
+def usable(maps: Maps) -> np.ndarray:
+    """Per cell: not damaged, unread, blurred or inked. Glass is left to the finer tissue mask."""
+    unread = block_repeat(maps.damaged | maps.pending, CELLS_PER_TILE)
+    return ~(unread | maps.blurred | (maps.ink_share > _MOST_LEFT_OUT))
+
+
+def tumour_cells(maps: Maps, card: ModelCard, corrections: Corrections) -> np.ndarray:
+    """GRID to a tile's side: where the model sees tumour cells."""
+    threshold = corrections.tumour_threshold or card.threshold
+    fit = block_repeat(maps.judged & usable(maps), PER_CELL)
+    return (sigmoid(maps.fine_logits("tumour")) > threshold) & fit
+
+
+def found_tumour(maps: Maps, card: ModelCard, corrections: Corrections) -> np.ndarray:
+    """GRID to a tile's side: the model's tumour with its own stroma."""
+    return with_stroma(tumour_cells(maps, card, corrections), block_repeat(maps.pending, GRID))
+
+
+def with_stroma(cells: np.ndarray, unread: np.ndarray) -> np.ndarray:
+    """A morphological closing, less specks, with small holes filled.
+
+    What is `unread` does not wear the tumour away, so a sampled tile is judged much as it would be
+    among its neighbours.
+    """
+    grown = cv2.dilate(cells.view(np.uint8), _DISC) | unread
+    closed = cv2.erode(grown, _DISC) & ~unread
+    count, foci = cv2.connectedComponents(closed)
+    kept = np.bincount(foci[cells], minlength=count) >= _LEAST_FOCUS
+    found = kept[foci]
+    # The border joins everything that is open to it into one region, whatever its size.
+    around = np.pad(~found, 1, constant_values=True).view(np.uint8)
+    _, regions, sizes, _ = cv2.connectedComponentsWithStats(around, connectivity=4)
+    enclosed = sizes[:, cv2.CC_STAT_AREA] <= _MOST_ENCLOSED
+    enclosed[regions[0, 0]] = False
+    return (found | enclosed[regions[1:-1, 1:-1]]) & ~unread
+
+
 def tumour_cover(maps: Maps, card: ModelCard | None, corrections: Corrections) -> np.ndarray:
-    """GRID to a tile's side: tissue that is called tumour or drawn as it, and is not excluded."""
+    """GRID to a tile's side: tissue that is found or drawn as tumour, and is not excluded."""
     if card is None:
         return np.zeros(np.multiply(maps.grid.tile_shape, GRID), bool)
-    threshold, regions = corrections.tumour_threshold or card.threshold, corrections.regions
-    called = block_repeat(maps.cell_values("tumour") > threshold, PER_CELL)
-    drawn = covered(regions, "tumour", maps.grid) & block_repeat(maps.judged, PER_CELL)
-    return (called | drawn) & ~covered(regions, "exclude", maps.grid)
-
-
-def left_out(maps: Maps, corrections: Corrections) -> np.ndarray:
-    """GRID to a tile's side: what is excluded or damaged."""
-    return covered(corrections.regions, "exclude", maps.grid) | block_repeat(maps.damaged, GRID)
+    drawn, excluded = (covered(corrections.regions, k, maps.grid) for k in ("tumour", "exclude"))
+    tissue = block_repeat(maps.judged & usable(maps), PER_CELL)
+    return (found_tumour(maps, card, corrections) | drawn) & tissue & ~excluded
 
 
 def tumour_tiles(
     maps: Maps, card: ModelCard | None, corrections: Corrections = UNCORRECTED
 ) -> np.ndarray:
-    """Tiles that are over half tumour, less those that reach into ink, blur or an exclusion."""
+    """The tiles that are scored."""
     return tumour_fields(Fields.of_tiles(maps.grid), maps, card, corrections)
 
 
 def tumour_fields(
     fields: Fields, maps: Maps, card: ModelCard | None, corrections: Corrections = UNCORRECTED
 ) -> np.ndarray:
-    """Those centred in a tumour tile, and those over half tumour in a focus too small for one."""
-    spoilt = block_mean(left_out(maps, corrections), GRID) > 0
-    spoilt |= block_mean(maps.ink_share, CELLS_PER_TILE) > _MOST_INK
-    spoilt |= block_mean(maps.blurred, CELLS_PER_TILE) > _MOST_BLUR
+    """Those that lie mostly in the outline and hold tumour cells, clear of ink and blur."""
+    if card is None:
+        return np.zeros(fields.shape, bool)
+    spoilt = block_mean(maps.ink_share, CELLS_PER_TILE) > _MOST_INK
+    spoilt |= block_mean(maps.blurred, CELLS_PER_TILE) > _MOST_LEFT_OUT
     scanned = block_repeat(maps.grid.scanned_share(), PER_CELL)
-    tumour = tumour_cover(maps, card, corrections) * scanned
-    found = (block_mean(tumour - scanned / 2, GRID) > 0)[fields.tiles()]
-    if fields.side < maps.grid.tile:
-        found |= fields.sum_in_tile(tumour - scanned / 2) > 0
-    return found & ~spoilt[fields.tiles()]
+    cover = tumour_cover(maps, card, corrections)
+    # A pathologist draws where the model missed the cells.
+    drawn = covered(corrections.regions, "tumour", maps.grid)
+    cells = cover & (tumour_cells(maps, card, corrections) | drawn)
+
+    def over(share: float, part: np.ndarray) -> np.ndarray:
+        return fields.sum_in_tile((part - share) * scanned) > 0
+
+    found = over(0.5, cover) & over(_LEAST_CELLS, cells) & ~spoilt[fields.tiles()]
+    return found & clear_fields(fields, maps, corrections)
 
 
-def why_too_little(tumour_mm2: float, mostly_blurred: bool) -> str | None:
-    if tumour_mm2 >= MIN_TUMOUR_MM2:
+def clear_fields(fields: Fields, maps: Maps, corrections: Corrections) -> np.ndarray:
+    """Per field: whether it is whole, and at most a speck of it is excluded."""
+    excluded = fields.mean_of(covered(corrections.regions, "exclude", maps.grid))
+    most = _MOST_LEFT_OUT * fields.scanned_share()
+    return (excluded <= most) & (fields.mean_of(maps.damaged) == 0)
+
+
+def why_too_little(tumour_mm2: float, tiles: int, mostly_blurred: bool) -> str | None:
+    if tumour_mm2 >= MIN_TUMOUR_MM2 and tiles:
         return None
     remedy = (
         "Most of the tissue is out of focus: scan the slide again."
         if mostly_blurred
         else f"If you see {'more' if tumour_mm2 else 'any'}, draw the tumour region."
     )
+    if tumour_mm2 >= MIN_TUMOUR_MM2:
+        return f"The tumour fills half of no tile that is clear of ink and blur. {remedy}"
     area = math.floor(100 * tumour_mm2) / 100
-    found = f"Only {area:.2f} mm² of tumour" if area else "No tile of tumour"
+    found = f"Only {area:.2f} mm² of tumour" if area else "No tumour"
     return f"{found} was found, and a score needs {MIN_TUMOUR_MM2} mm². {remedy}"

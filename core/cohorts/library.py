@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from erlens.core.analysis.scores import Scores
 from erlens.core.cohorts.cohort import About, Cohort, stored_cohort, stored_names
+from erlens.core.cohorts.measurement_columns import with_measurements
 from erlens.core.cohorts.score_columns import with_slide_scores
 from erlens.core.cohorts.score_levels import with_current_levels
 from erlens.core.cohorts.slide_matching import Match, match_slides, of_primary_tumours
@@ -28,6 +30,8 @@ class CohortSlide:
     # Those that join the cohort, and those that do not because their model learnt from the patient.
     scores: list[SlideScore]
     learnt: list[SlideScore]
+    # The newest of its results that has measurements.
+    measured: Scores | None
 
 
 def cohort_names(workspace: Workspace) -> list[str]:
@@ -38,7 +42,9 @@ def open_cohort(workspace: Workspace, name: str) -> Cohort:
     if cohort := stored_cohort(workspace, name):
         slides = cohort_slides(workspace, cohort)
         scores = [(slide.match.patient, kept) for slide in slides for kept in slide.scores]
-        return with_slide_scores(workspace, with_current_levels(workspace, cohort), scores)
+        measured = [(s.match.patient, s.measured) for s in slides if s.match.patient and s.measured]
+        scored = with_slide_scores(workspace, with_current_levels(workspace, cohort), scores)
+        return with_measurements(scored, measured)
     if name.upper() == GBSG2:
         return _gbsg2()
     raise UserError(
@@ -66,7 +72,8 @@ def cohort_slides(workspace: Workspace, cohort: Cohort) -> list[CohortSlide]:
         marks[match.patient] += [mark for mark in record.marks if mark not in names]
     slides = []
     for record, match in zip(scored, matches, strict=True):
-        slides.append(slide := CohortSlide(match, [], []))
+        measured = [result for result in record.results.values() if result.measurements]
+        slides.append(slide := CohortSlide(match, [], [], measured[-1] if measured else None))
         for kept in record.scores if match.patient else ():
             card = cards.get(kept.source.digest)
             learnt = card.learnt_from(marks[match.patient]) if card else kept.learnt

@@ -85,7 +85,7 @@ def _slide(case: Case, record: SlideRecord, entry: Entry, name: str) -> dict[str
     if record.edits:
         remarks.append(f"Edited: {', '.join(record.edits)}.")
     if record.regions:
-        remarks.append("Pink outlines are drawn tumour, and dark ones are excluded.")
+        remarks.append("Pink lines are drawn tumour, and dark ones are excluded.")
     remarks.append(findings.scale_text(record))
     remarks += findings.cautions(
         record, (model.card for model in entry.models.values()), case.slides
@@ -93,6 +93,7 @@ def _slide(case: Case, record: SlideRecord, entry: Entry, name: str) -> dict[str
     return {
         "name": name,
         "findings": findings.entry_lines(entry),
+        "measurements": findings.measurement_rows(entry.result) if entry.result else [],
         "remarks": [remark for remark in remarks if remark],
         "panels": [],
     }
@@ -145,12 +146,14 @@ def _pictures(
     for key, found in spreads.items():
         extremes.add(record, label, found, entry.models[key].card.evidence == "patient")
     shown = []
-    he, _, *maps = panels(slide, analysis, record.regions) if analysis else [None, None]
+    he, _, *maps = panels(slide, analysis, record) if analysis else [None, None]
     for title, picture, layer in filter(None, (he, *maps)):
         jpeg = imagecodecs.jpeg8_encode(np.asarray(picture), 90, subsampling="444")
         shown.append({"title": title, "file": page.add(bytes(jpeg))})
         if layer is None:
-            shown[-1]["caption"] = f"{slide.width * slide.known_mpp() / 1000:.1f} mm across"
+            shown[-1]["caption"] = (
+                f"{slide.width * slide.known_mpp() / 1000:.1f} mm across. Green: the tumour"
+            )
             continue
         shown[-1] |= scale_of(layer)._asdict()
         if spread := spreads.get(layer.key):

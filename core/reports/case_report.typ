@@ -66,6 +66,11 @@
 
   #for slide in case.slides {
     section[*#slide.name* #h(1fr) #slide.findings.join("  ·  ")]
+    if slide.measurements != () {
+      block(below: 6pt, grid(columns: (1fr,) * 6, gutter: 4pt, ..slide.measurements.map(((title, value, agreement)) => {
+        stack(spacing: 3pt, small(title), strong(value), text(6pt, quiet, agreement))
+      })))
+    }
     if slide.remarks != () { block(below: 6pt, small(slide.remarks.join(" "))) }
     if slide.panels != () { grid(columns: (1fr,) * calc.max(3, slide.panels.len()), gutter: 5pt, ..slide.panels.map(panel)) }
   }

@@ -5,6 +5,7 @@ Only a model with patient-level evidence gets a number or a call.
 
 from collections.abc import Iterable
 
+from erlens.core.analysis.measurements import QUANTITIES
 from erlens.core.analysis.scores import Scores
 from erlens.core.cases.details import Details
 from erlens.core.cases.pooling import Pooled
@@ -35,6 +36,18 @@ def entry_lines(entry: Entry) -> list[str]:
         if value is not None and (call := call_text(entry.models[key].card, value)):
             lines.append(f"{entry.layers[key].title}: {call}")
     return lines
+
+
+def measurement_rows(result: Scores) -> list[tuple[str, str, str]]:
+    """The title, the value and its agreement."""
+    return [
+        (
+            QUANTITIES[name].title,
+            QUANTITIES[name].form.format(value),
+            f"r = {result.agreement[name]:.2f} with annotators",
+        )
+        for name, value in result.measurements.items()
+    ]
 
 
 def pooling_remark(card: ModelCard) -> str:

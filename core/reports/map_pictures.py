@@ -1,22 +1,27 @@
 """A slide and its maps as pictures."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+import cv2
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+import shapely
+from PIL import Image, ImageChops, ImageDraw, ImageFont
 
 from erlens.core.analysis.layers import Layer
-from erlens.core.analysis.regions import Region
+from erlens.core.analysis.outline import rings, tumour_outline
+from erlens.core.analysis.regions import Corrections
 from erlens.core.analysis.result import Analysis
-from erlens.core.reports.palette import REGION_COLOURS, scale_of
+from erlens.core.reports.palette import OUTLINE_COLOUR, REGION_COLOURS, scale_of
 from erlens.core.reports.viewer_layers import quality_picture
 from erlens.core.slides.slide import Slide
 
 _SIDE = 760
 _CAPTION = 64
 _OPACITY = 175
+# Lines are drawn so much larger and then reduced, which smooths them.
+_FINER = 3
 
 
 class Panel(NamedTuple):
@@ -25,8 +30,8 @@ class Panel(NamedTuple):
     layer: Layer | None = None
 
 
-def panels(slide: Slide, analysis: Analysis, regions: Sequence[Region]) -> list[Panel]:
-    """The H&E, the tissue mask, then each map; all with the drawn regions."""
+def panels(slide: Slide, analysis: Analysis, corrections: Corrections) -> list[Panel]:
+    """The H&E, the tissue mask, then each map within the outline; all with the drawn regions."""
     scale = _SIDE / slide.longest_side
     size = (max(1, round(slide.width * scale)), max(1, round(slide.height * scale)))
 
@@ -37,34 +42,49 @@ def panels(slide: Slide, analysis: Analysis, regions: Sequence[Region]) -> list[
     small = fitted(overview, slide.overview_downsample, Image.Resampling.BICUBIC)
     he = Image.fromarray(slide.for_display(np.asarray(small)))
 
-    def overlaid(layer: Image.Image, pixel: float) -> Image.Image:
-        layer = fitted(layer, pixel, Image.Resampling.NEAREST).convert("RGBA")
-        shown = layer.getchannel("A").point(lambda alpha: min(alpha, _OPACITY))
-        return Image.composite(layer.convert("RGB"), he, shown)
+    def overlaid(
+        layer: Image.Image, pixel: float, within: Image.Image | None = None
+    ) -> Image.Image:
+        layer = fitted(layer.convert("RGBA"), pixel, Image.Resampling.BILINEAR)
+        shown = layer.getchannel("A").point(lambda alpha: alpha * _OPACITY // 255)
+        return Image.composite(
+            layer.convert("RGB"), he, ImageChops.multiply(shown, within) if within else shown
+        )
 
     found = [
         Panel("Synthetic practice slide" if slide.synthetic else "H&E", he.copy()),
         Panel("Tissue", overlaid(quality_picture(analysis), analysis.tissue.downsample)),
     ]
-    maps = analysis.maps
+    maps, outline = analysis.maps, tumour_outline(analysis, corrections)
+    tumour = _filled(outline, size, scale)
     for key, shown in analysis.about.layers.items():
-        values = maps.cell_values(key)
-        colours = scale_of(shown).colours(np.nan_to_num(values))
-        picture = Image.fromarray(np.dstack([colours, np.isfinite(values) * np.uint8(255)]))
+        picture = Image.fromarray(scale_of(shown).overlay(maps.cell_values(key)))
         title = f"{shown.title}{' attribution' * shown.attribution}"
-        found.append(Panel(title, overlaid(picture, maps.grid.cell), shown))
-    for panel in found:
-        _outline(panel.picture, regions, scale)
+        within = None if shown.attribution else tumour
+        found.append(Panel(title, overlaid(picture, maps.grid.cell, within), shown))
+    _stroke([found[0], *found[2:]], rings(outline), OUTLINE_COLOUR, scale)
+    for kind, colour in REGION_COLOURS.items():
+        drawn = [region.outline() for region in corrections.regions if region.kind == kind]
+        _stroke(found, [ring for shape in drawn for ring in rings(shape)], colour, scale)
     return found
 
 
-def _outline(picture: Image.Image, regions: Sequence[Region], scale: float) -> None:
-    draw = ImageDraw.Draw(picture)
-    for region in regions:
-        for ring in (region.points, *region.holes):
-            points = [(x * scale, y * scale) for x, y in (*ring, ring[0])]
-            for colour, width in (("white", 5), (REGION_COLOURS[region.kind], 3)):
-                draw.line(points, colour, width, "curve")
+def _filled(outline: shapely.MultiPolygon, size: tuple[int, int], scale: float) -> Image.Image:
+    mask = np.zeros(np.multiply(size[::-1], _FINER), np.uint8)
+    cv2.fillPoly(mask, _scaled(rings(outline), scale), (255,))
+    return Image.fromarray(mask).reduce(_FINER)
+
+
+def _stroke(shown: Sequence[Panel], lines: list[np.ndarray], colour: str, scale: float) -> None:
+    for ink, width in (("white", 4), (colour, 2)) if lines else ():
+        mask = np.zeros(np.multiply(shown[0].picture.size[::-1], _FINER), np.uint8)
+        cv2.polylines(mask, _scaled(lines, scale), True, (255,), width * _FINER)
+        for panel in shown:
+            panel.picture.paste(ink, mask=Image.fromarray(mask).reduce(_FINER))
+
+
+def _scaled(lines: Iterable[np.ndarray], scale: float) -> list[np.ndarray]:
+    return [(line * scale * _FINER).astype(np.int32) for line in lines]
 
 
 def overview_png(shown: Sequence[Panel]) -> bytes:

@@ -27,6 +27,7 @@ def score_table(entries: Sequence[Entry]) -> pd.DataFrame:
             }
             if result := entry.result:
                 row |= result.model_dump(include={"tissue_mm2", "tumour_mm2", "edited"})
+                row |= result.measurements
                 row["mpp_supplied"] = bool(entry.record and entry.record.supplied_mpp)
             for key, case in pooled.items():
                 card, value = case.model.card, result and result.scores.get(key)

@@ -1,32 +1,51 @@
 """An analysis as the viewer draws it."""
 
 import io
+import json
 
 import cv2
 import numpy as np
+import shapely
 from PIL import Image, ImageColor
 
-from erlens.core.analysis.maps import PER_CELL
+from erlens.core.analysis.maps import Maps
+from erlens.core.analysis.outline import rings, tumour_outline
 from erlens.core.analysis.regions import Corrections
 from erlens.core.analysis.result import Analysis
-from erlens.core.analysis.tumour import tumour_cover
+from erlens.core.analysis.scores import as_wanted
 from erlens.core.reports.palette import QUALITY_COLOURS
-from erlens.core.slides.grid import block_mean
 
 LEVELS = 255
+# To the side of a block of nuclei, which is about what a screen shows at 10x.
+TILES_A_BLOCK = 4
+_TOLERANCE_MICRONS = 1
 
 
 def cell_bytes(analysis: Analysis, corrections: Corrections) -> bytes:
-    """A plane of tumour cells, then one for each model: 0 off tissue, else 1 + value * 254."""
-    maps, cards = analysis.maps, analysis.about.models
-    cover = tumour_cover(maps, cards.get("tumour"), corrections)
-    planes = np.zeros((1 + len(cards), *maps.grid.cell_shape), np.uint8)
-    planes[0] = block_mean(cover, PER_CELL) >= 0.5
-    for plane, key in enumerate(cards, 1):
+    """A plane for each model: 0 off tissue, else 1 + value * 254."""
+    maps, cards = as_wanted(analysis, corrections).maps, analysis.about.models
+    planes = np.zeros((len(cards), *maps.grid.cell_shape), np.uint8)
+    for plane, key in enumerate(cards):
         # An analysis under way may not have come to this model yet.
         if key in maps.logits:
             planes[plane] = np.nan_to_num(1 + maps.cell_values(key) * (LEVELS - 1)).round()
     return planes.tobytes()
+
+
+def outline_json(analysis: Analysis, corrections: Corrections) -> bytes:
+    """Each ring as a flat list of x and y."""
+    outline = tumour_outline(analysis, corrections)
+    simpler = shapely.simplify(outline, _TOLERANCE_MICRONS / analysis.maps.grid.mpp, False)
+    flat = [ring.round().astype(int).ravel().tolist() for ring in rings(simpler)]
+    return json.dumps(flat, separators=(",", ":")).encode()
+
+
+def nucleus_bytes(maps: Maps, column: int, row: int) -> bytes:
+    """x, y and kind of each nucleus in one block, as 32-bit integers."""
+    side, grid = TILES_A_BLOCK * maps.grid.tile, maps.grid
+    left, top = min(column * side, grid.width), min(row * side, grid.height)
+    found = maps.nuclei.within(left, top, left + side, top + side)
+    return np.column_stack(found).astype("<i4").tobytes()
 
 
 def quality_picture(analysis: Analysis) -> Image.Image:

@@ -58,8 +58,7 @@ def analysis_so_far(workspace: Workspace, record: SlideRecord, key: str) -> Anal
     # The maps show the slide as surely as its tiles do, so the same checks hold.
     open_slide(record)
     path = result_path(workspace, record, key)
-    found = load_analysis(path) if path.exists() else read_analysis(checkpoint_path(path))
-    return as_wanted(found, record)
+    return load_analysis(path) if path.exists() else read_analysis(checkpoint_path(path))
 
 
 def stored_or_analysed(

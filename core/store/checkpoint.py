@@ -21,7 +21,7 @@ def checkpoint_writer(result: Path) -> Callable[[Analysis], None]:
     def write(analysis: Analysis) -> None:
         nonlocal due
         if (started := time.monotonic()) >= due:
-            save_analysis(analysis, checkpoint_path(result), compress=False)
+            save_analysis(analysis, checkpoint_path(result), finished=False)
             now = time.monotonic()
             due = now + max(_LEAST_SECONDS, (now - started) / _MOST_SHARE_OF_TIME)
 

@@ -27,7 +27,11 @@ def rescan(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def recompress(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    _, packed = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(40, 90))])
+    return compressed(image, int(rng.integers(40, 90)))
+
+
+def compressed(image: np.ndarray, quality: int) -> np.ndarray:
+    _, packed = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, quality])
     return np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR))
 
 

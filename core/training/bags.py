@@ -3,7 +3,7 @@
 import random
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -12,6 +12,7 @@ import imagecodecs
 import numpy as np
 
 from erlens.core.analysis.kept import stage_key
+from erlens.core.analysis.measurements import QUANTITIES
 from erlens.core.analysis.regions import UNCORRECTED
 from erlens.core.cluster import each_slide
 from erlens.core.cohorts.cohort import RemoteFile
@@ -47,6 +48,8 @@ class Bag:
     tumour_share: float
     tumour_mm2: float
     synthetic: bool
+    # Estimated from the nuclei of the tiles read, by their names in QUANTITIES.
+    measurements: dict[str, float] = field(default_factory=dict, compare=False)
 
     def features(self) -> np.ndarray:
         if is_feature_file(self.file.name):
@@ -145,7 +148,9 @@ def cached_bag(workspace: Workspace, item: Input, key: object, arrays: Callable[
             np.savez(unfinished, allow_pickle=False, **made)
     with np.load(path) as stored:
         size, share, tumour_mm2, synthetic = stored["about"].tolist()
-    return Bag(item.name, item.patient, path, int(size), share, tumour_mm2, bool(synthetic))
+        measured = dict(zip(QUANTITIES, stored["measurements"].tolist(), strict=True))
+    about = (int(size), share, tumour_mm2, bool(synthetic), measured)
+    return Bag(item.name, item.patient, path, *about)
 
 
 @contextmanager

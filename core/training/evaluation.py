@@ -14,6 +14,7 @@ from erlens.core.cohorts.vocabulary import LUMINAL, names_response
 from erlens.core.training.bags import Bag
 from erlens.core.training.clinical_baseline import out_of_fold, paper_columns
 from erlens.core.training.dataset import Dataset, Target
+from erlens.core.training.explained import explained_by_measurements
 from erlens.core.training.metrics import auc, correlation, correlation_within, with_interval
 from erlens.core.training.outcome import Baseline, Call, Confusion, Evaluation
 from erlens.models.card import INDETERMINATE, Calibration, Pooling
@@ -223,7 +224,7 @@ def evaluate(
         calls=_calls(used, target.classes),
         clinical_baseline=baselines[0],
         by_site=[_site(str(site), rows) for site, rows in used.groupby("site")],
-        notes=notes,
+        notes=notes + explained_by_measurements([s.bag for s in scored], used),
     )
     return evaluation, table.drop(columns="stratum")
 

@@ -10,8 +10,9 @@ import numpy as np
 
 from erlens.core.analysis.embeddings import Embedder
 from erlens.core.analysis.engine import Corner, stream_features
+from erlens.core.analysis.measurements import QUANTITIES
 from erlens.core.analysis.regions import Corrections
-from erlens.core.analysis.sampling import Sampling, sample_fields
+from erlens.core.analysis.sampling import Sample, Sampling, sample_fields
 from erlens.core.analysis.squares import square_features
 from erlens.core.analysis.tissue import tissue_stage
 from erlens.core.progress import Progress, part_of
@@ -75,14 +76,15 @@ def extract(
     fields = Fields.of_tiles(grid) if isinstance(encoder, int) else Fields.over(grid, encoder.spec)
     finder = Embedder(slide, tumour.encoder, cache=workspace.cache, kept=kept)
     search = part_of(progress, 0, 0.5)
-    weights, read, *amounts = sample_fields(
+    sample = sample_fields(
         maps, finder, tumour, fields, pooling, wanted.sampling, corrections, search
     )
+    weights, read = sample.weights, sample.tiles_read
     if not weights.any():
         raise UserError(f"No {pooling.over} was found in the {read} tiles that were read.")
     if isinstance(encoder, int):
         pictures = tile_pictures(slide, np.argwhere(weights), encoder)
-        return about_bag(slide, len(pictures), *amounts) | pictures
+        return about_bag(slide, len(pictures), sample) | pictures
     embedder = Embedder(slide, encoder, cache=workspace.cache, kept=kept)
     places, features = embedder.vectors(weights > 0, part_of(progress, 0.5, 1))
     if not len(places):
@@ -91,7 +93,7 @@ def extract(
     some = sampled(np.ones(len(places), bool), count)
     # Halved in variance, to be each view's distance from the mean of all.
     changes = (_augmented_features(embedder, places[some]) - features[some]) / np.sqrt(2)
-    return about_bag(slide, len(places), *amounts) | {
+    return about_bag(slide, len(places), sample) | {
         "features": features,
         "areas": fields.scanned_share()[tuple(places.T)],
         "weights": weights[tuple(places.T)],
@@ -99,10 +101,12 @@ def extract(
     }
 
 
-def about_bag(
-    slide: Slide, size: int, tumour_share: float = np.nan, tumour_mm2: float = np.nan
-) -> Arrays:
-    return {"about": np.array([size, tumour_share, tumour_mm2, slide.synthetic])}
+def about_bag(slide: Slide, size: int, sample: Sample | None = None) -> Arrays:
+    share, area, measured = sample[2:] if sample else (np.nan, np.nan, {})
+    return {
+        "about": np.array([size, share, area, slide.synthetic]),
+        "measurements": np.array([measured.get(name, np.nan) for name in QUANTITIES]),
+    }
 
 
 def scaled_grid(slide: Slide) -> Grid:

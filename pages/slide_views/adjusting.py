@@ -64,7 +64,8 @@ def offer_all_tissue(workspace: Workspace, record: SlideRecord, analysis: Analys
             "Map outside the tumour too",
             key="all_tissue",
             on_change=guarded(set_all_tissue, workspace, record.id, not record.all_tissue),
-            help="Foundation encoders are slow, so they read only the tumour. No score changes.",
+            help="Foundation encoders are slow, so they read only the tumour. No score changes. "
+            "Untick Tumour only to see the rest.",
         )
 
 
@@ -87,7 +88,7 @@ def show_settings(
         key="tumour_threshold",
         on_change=store,
         args=("tumour_threshold", tumour.threshold),
-        help=f"The probability from which a cell is tumour. It was tested at {tumour.threshold:g}.",
+        help=f"The probability from which tissue is tumour. It was tested at {tumour.threshold:g}.",
     )
     st.select_slider(
         "Stain that counts as tissue",

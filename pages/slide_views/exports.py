@@ -7,8 +7,8 @@ import streamlit as st
 
 from erlens.core.analysis.result import Analysis
 from erlens.core.analysis.scores import Scores
-from erlens.core.reports.geojson import qupath_objects
-from erlens.core.reports.slide_files import heatmap_csv, slide_overview, slide_result
+from erlens.core.reports.geojson import qupath_detections, qupath_objects
+from erlens.core.reports.slide_files import heatmap_csv, nuclei_csv, slide_overview, slide_result
 from erlens.core.store.slides import SlideRecord
 from erlens.pages.widgets.presenting import shown
 
@@ -22,11 +22,13 @@ def show_exports(record: SlideRecord, analysis: Analysis, result: Scores) -> Non
 
     files: dict[str, tuple[str, Callable[[], str | bytes]]] = {
         "Overview picture": ("overview.png", lambda: slide_overview(record, analysis)),
-        "Map values": ("heatmap.csv", lambda: heatmap_csv(analysis)),
+        "Map values": ("heatmap.csv", lambda: heatmap_csv(analysis, record)),
+        "Nuclei": ("nuclei.csv", lambda: nuclei_csv(analysis)),
         "Regions and tiles for QuPath": (
             "qupath.geojson",
             lambda: qupath_objects(analysis, record),
         ),
+        "Nuclei for QuPath": ("nuclei.geojson.gz", lambda: qupath_detections(analysis.maps.nuclei)),
         "Scores": ("result.json", scores),
     }
     for label, (file, content) in files.items():

@@ -4,6 +4,7 @@ import streamlit as st
 
 from erlens.core.analysis.heterogeneity import Heterogeneity
 from erlens.core.analysis.layers import Layer
+from erlens.core.analysis.measurements import QUANTITIES
 from erlens.core.analysis.result import Provenance
 from erlens.core.analysis.scores import PHENOTYPES, Scores
 from erlens.core.cases.case import Case
@@ -31,11 +32,11 @@ def show_findings(
         return
     with st.container(horizontal=True):
         st.metric("Tissue", f"{result.tissue_mm2:.1f} mm²")
-        st.metric(
-            "Tumour",
-            f"{result.tumour_mm2:.2f} mm²",
-            help="Tissue in the 256-micron tiles that are over half tumour, found or drawn.",
-        )
+        st.metric("Tumour", f"{result.tumour_mm2:.2f} mm²", help=_about("tumour_mm2", result))
+    for name, value in result.measurements.items():
+        if name != "tumour_mm2":
+            title, form, _ = QUANTITIES[name]
+            st.markdown(f"{title}: **{form.format(value)}**", help=_about(name, result))
     if result.reason:
         st.info(f"**No score.** {result.reason}")
     if record.edits:
@@ -53,6 +54,15 @@ def show_findings(
             with st.container(border=True, gap="xxsmall", key=f"finding-{task}"):
                 st.markdown(f"**{TASK_TITLES[task]}** needs a model.")
                 show_build(workspace)
+
+
+def _about(name: str, result: Scores) -> str:
+    if name not in result.agreement:
+        return QUANTITIES[name].meaning
+    return (
+        f"{QUANTITIES[name].meaning} It agrees with annotators at r = {result.agreement[name]:.2f}"
+        ", over small fields from a hospital that the model had not seen."
+    )
 
 
 def _show_model(layer: Layer, value: float | None, spread: Heterogeneity | None) -> None:

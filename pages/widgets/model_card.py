@@ -12,10 +12,13 @@ from erlens.models.card import EVIDENCE_MEANINGS, ModelCard
 from erlens.models.evidence import Measurement, pooled_tests
 from erlens.pages.widgets.text import literal, synthetic_badge
 
+_PLAINLY = {"failed": "failed", "map-only": "a map, no score", "patient": "tested on patients"}
 
-def evidence_badges(card: ModelCard) -> None:
+
+def evidence_badges(card: ModelCard, plainly: bool = False) -> None:
     colours = {"failed": "red", "map-only": "gray", "patient": "green"}
     level = "patient-level" if card.evidence == "patient" else card.evidence
+    level = _PLAINLY[card.evidence] if plainly else level
     st.badge(level, color=colours[card.evidence], help=EVIDENCE_MEANINGS[card.evidence])  # type: ignore[arg-type]
     if card.synthetic:
         synthetic_badge()
@@ -25,7 +28,7 @@ def show_model_heading(layer: Layer) -> None:
     card = layer.card
     with st.container(horizontal=True, vertical_alignment="center", gap="xxsmall"):
         st.markdown(f"**{literal(layer.title)}**", width="stretch")
-        evidence_badges(card)
+        evidence_badges(card, plainly=True)
         about = {"icon": ":material/info:", "help": "How far can it be trusted?"}
         if st.button("", key=f"card {layer.key}", type="tertiary", **about):  # type: ignore[arg-type]
             st.dialog(about["help"], width="large")(show_card)(card)

@@ -1,6 +1,6 @@
 """Pastes single cells into stroma, as lobular carcinoma grows.
 
-NuCLS holds only ER-negative tumours, with large cells in sheets. Its tumour nuclei are shrunk and
+The annotated fields hold few dyscohesive cells. Their tumour nuclei are shrunk and
 given a rim of cytoplasm, and lie scattered or in single files. Lymphocytes and fibroblasts are
 pasted as well, so that pasting itself is no sign of tumour.
 """
@@ -11,7 +11,15 @@ import cv2
 import numpy as np
 
 from erlens.core.training.augment import warp
-from erlens.core.training.starter.fields import PLANES, UNKNOWN, YES, TumourData
+from erlens.core.training.starter.fields import (
+    DISTANCE,
+    REGION,
+    STEPS_A_PIXEL,
+    YES,
+    TumourData,
+    nucleus_planes,
+)
+from erlens.models.encoder import NUCLEUS_KINDS
 
 _REACH = 20
 _SIDE = 2 * _REACH + 1
@@ -32,14 +40,14 @@ class _Look(NamedTuple):
 
 
 def infiltrate(
-    stroma: np.ndarray, data: TumourData, rng: np.random.Generator
+    stroma: np.ndarray, labels: np.ndarray, data: TumourData, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     kind = rng.choice(list(data.cells), p=[0.7, 0.18, 0.12])
-    tumour = kind == "tumor_any"
+    tumour = kind == "tumour"
     look = _Look(
-        zoom=rng.uniform(0.45, 0.8) if tumour else rng.uniform(0.75, 1),
+        zoom=rng.uniform(0.5, 0.9) if tumour else rng.uniform(0.75, 1),
         nucleus=rng.uniform(5.5, 9) if tumour else rng.uniform(4.5, 6.5),
-        nucleus_grey=rng.uniform(60, 140),
+        nucleus_grey=rng.uniform(50, 140),
         cytoplasm=rng.uniform(1.5, 4.5) * tumour,
         cytoplasm_density=rng.uniform(0.3, 0.9),
         retraction=rng.uniform(0, 5 if tumour else 2) * (rng.random() < 0.6),
@@ -47,7 +55,8 @@ def infiltrate(
     image = 245 - (245 - stroma.astype(np.float32)) * rng.uniform(0.3, 1)
     cells = data.cells[kind]
     first = rng.integers(len(cells))
-    for top, left in _places(stroma.shape, 2 * (look.nucleus + look.cytoplasm) + 2, rng):
+    corners = _places(stroma.shape, 2 * (look.nucleus + look.cytoplasm) + 2, rng)
+    for top, left in corners:
         # Neighbours in the list come from one patient, as the cells of one tumour should.
         source, x, y = cells[(first + rng.integers(30)) % len(cells)]
         view = cv2.getRotationMatrix2D((_REACH, _REACH), rng.uniform(0, 360), 1 / look.zoom)
@@ -57,8 +66,13 @@ def infiltrate(
         part = np.s_[max(-top, 0) :, max(-left, 0) :]
         fits = np.s_[: target.shape[0], : target.shape[1]]
         target += cover[part][fits] * (cell[part][fits] - target)
-    labels = np.full((*stroma.shape[:2], PLANES), UNKNOWN, np.uint8)
-    labels[..., 0] = YES if tumour else 0
+    kinds = np.full(len(corners), NUCLEUS_KINDS.index(kind))
+    pasted = nucleus_planes(stroma.shape, corners + _REACH, kinds)
+    # A pasted cell hides any nucleus under it.
+    hides = STEPS_A_PIXEL * (look.nucleus + look.cytoplasm + look.retraction)
+    nearer = pasted[..., 0] < np.maximum(labels[..., DISTANCE], hides)
+    labels[nearer, DISTANCE:] = pasted[nearer]
+    labels[..., REGION] = YES if tumour else 0
     return image.clip(0, 255).astype(np.uint8), labels
 
 

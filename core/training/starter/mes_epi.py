@@ -1,6 +1,8 @@
 """The Mes/Epi head: the EMT score of spatial transcriptomics spots, from the picture under each."""
 
 import os
+from collections import defaultdict
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
@@ -8,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from erlens.core.analysis.pooling import features_score
 from erlens.core.molecular.gene_sets import emt
 from erlens.core.molecular.scores import direction_score
 from erlens.core.slides.grid import Grid
@@ -15,24 +18,23 @@ from erlens.core.slides.slide import Slide
 from erlens.core.training.augment import rescan, restain
 from erlens.core.training.heads import fit_rank_head, ranked_head, steadied
 from erlens.core.training.metrics import correlation, residuals, with_interval
-from erlens.models.card import Measurement
+from erlens.core.training.starter.annotated import annotated_fields, tcga_patients
+from erlens.core.training.starter.frozen import HER2ST_MPP, read_spots
+from erlens.models.card import Measurement, Pooling
 from erlens.models.encoder import GRID, TILE_MICRONS
 from erlens.models.registry import Encoder, Head
 from erlens.models.runtime import runner_for
 
-HER2ST_MPP = 0.69
 # Spots are 100 microns wide, and RNA diffuses a little beyond.
 SPOT_SIGMA_MICRONS = 50
 BLOCK_PIXELS = 1000
-VIEWS, BORDERS = 5, 4
-# Rounding is small but the same all over a slide, so it counts for more.
-ROUNDING_WEIGHT = 8
+VIEWS = 5
 
 
 class Spots(NamedTuple):
     # Spots by views by channels. The first view is the picture as it is.
     features: np.ndarray
-    # Spots by kinds by channels: differences in features that the tissue did not cause.
+    # Spots by borders by channels: what each border of a tile does to the features.
     artefacts: np.ndarray
     emt: np.ndarray
     log_depth: np.ndarray
@@ -45,8 +47,8 @@ class Spots(NamedTuple):
         return Spots(*(column[rows] for column in self))
 
 
-def load_spots(folder: Path, encoder: Encoder) -> Spots:
-    sections = [_section(path, encoder) for path in sorted((folder / "her2st").glob("*.jpg"))]
+def load_spots(paths: Sequence[Path], encoder: Encoder) -> Spots:
+    sections = [_section(path, encoder) for path in paths]
     return Spots(*(np.concatenate(column) for column in zip(*sections, strict=True)))
 
 
@@ -66,7 +68,7 @@ def fit_mes_epi(spots: Spots, changes: np.ndarray) -> Head:
         np.concatenate(rows), targets.ravel(), spots.block.repeat(rows.shape[1]), views
     )
     # The borders again, or steadying would undo what the fit learnt of them.
-    borders = np.concatenate(spots.artefacts[:, :BORDERS])
+    borders = np.concatenate(spots.artefacts)
     return ranked_head(steadied(head.weight, views, changes, borders), views)
 
 
@@ -97,11 +99,32 @@ def on_held_out_patients(spots: Spots, changes: np.ndarray, tumour: Head) -> lis
     return measurements
 
 
+def on_paraffin_patients(folder: Path, encoder: Encoder, head: Head) -> Measurement:
+    """It sets no level of evidence, as a 250-micron field is not a slide."""
+    published = pd.read_csv(folder / "tcga" / "emt_scores_published.csv", index_col=0)["EMTscore"]
+    primary = published[published.index.str[13:15] == "01"]
+    truth = primary.groupby(primary.index.str[:12]).mean()
+    receptor, scores = tcga_patients(folder)["er_status_by_ihc"], defaultdict(list)
+    for field in annotated_fields(folder, "brca_m2c"):
+        if receptor[field.patient] == "Positive" and field.patient in truth:
+            slide = Slide.open(field.path, 0.5)
+            tile = slide.tile(0, 0, Grid.over(slide).tile, encoder.spec.tile_px)
+            features = runner_for(encoder, "float32")(tile[None]).mean(axis=(1, 2))
+            scores[field.patient].append(features_score(Pooling(), head, features))
+    patients, means = np.array(list(scores)), np.array([np.mean(s) for s in scores.values()])
+    r, interval = with_interval(correlation, patients, means, truth[patients].to_numpy())
+    return Measurement(
+        what="EMT score of ER-positive patients, from one paraffin field each",
+        metric="r",
+        value=r,
+        interval=interval,
+        n=len(patients),
+        unit="patients",
+    )
+
+
 def _section(image: Path, encoder: Encoder) -> Spots:
-    places = pd.read_csv(image.with_name(f"{image.stem}_spots.csv"), index_col="spot")
-    counts = pd.read_csv(image.with_name(f"{image.stem}_counts.tsv.gz"), sep="\t", index_col=0)
-    places = places[places.index.isin(counts.index)]
-    counts = counts.loc[places.index]
+    places, counts = read_spots(image)
     depth = counts.sum(axis=1)
     blocks = (places // BLOCK_PIXELS).astype(str)
     features = _features(Slide.open(image, HER2ST_MPP), places[["x", "y"]].to_numpy(), encoder)
@@ -117,8 +140,11 @@ def _section(image: Path, encoder: Encoder) -> Spots:
 
 def _features(slide: Slide, centres: np.ndarray, encoder: Encoder) -> np.ndarray:
     """With one patient to learn from, a head needs restained views so as not to learn the stain."""
-    runner, side, pixels = runner_for(encoder, "auto"), Grid.over(slide).tile, encoder.spec.tile_px
-    exact = runner_for(encoder, "float32")
+    runner, side, pixels = (
+        runner_for(encoder, "float32"),
+        Grid.over(slide).tile,
+        encoder.spec.tile_px,
+    )
     microns = (np.arange(GRID) - (GRID - 1) / 2) * TILE_MICRONS / GRID
     nearness = np.exp(-0.5 * np.add.outer(microns**2, microns**2) / SPOT_SIGMA_MICRONS**2)
 
@@ -132,9 +158,8 @@ def _features(slide: Slide, centres: np.ndarray, encoder: Encoder) -> np.ndarray
         beside = runner(slide.tile(centre[0], centre[1], side, pixels)[None])[0]
         moved = grids[0, GRID // 2 :, GRID // 2 :] - beside[: GRID // 2, : GRID // 2]
         borders = [moved[0, 1:-1], moved[-1, 1:-1], moved[1:-1, 0], moved[1:-1, -1]]
-        rounding = ROUNDING_WEIGHT * (grids[0] - exact(tile[None])[0]).mean(axis=(0, 1))
         spot = np.einsum("vyxc,yx->vc", grids, nearness / nearness.sum())
-        return np.vstack([spot, np.mean(borders, axis=1), rounding])
+        return np.vstack([spot, np.mean(borders, axis=1)])
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return np.array(list(pool.map(views, centres)))

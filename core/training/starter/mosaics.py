@@ -1,38 +1,61 @@
-"""Training pictures for the tumour model: four augmented fields side by side, densely labelled."""
+"""Training pictures for the starter: up to four augmented fields side by side, densely labelled."""
 
 import numpy as np
 
 from erlens.core.training.augment import random_view, rescan, restain, warp
-from erlens.core.training.starter.fields import PLANES, YES, Field, TumourData
+from erlens.core.training.starter.fields import (
+    DISTANCE,
+    PLANES,
+    REGION,
+    UNKNOWN,
+    YES,
+    Field,
+    TumourData,
+)
 from erlens.core.training.starter.infiltration import infiltrate
 
 SIDE = 192
 Piece = tuple[np.ndarray, np.ndarray]
+# BRCA-M2C's fields are large enough to fill a picture, and so show a cell's neighbourhood.
+_WHOLE_PICTURES = 0.36
+_SOURCES = {
+    "brca_m2c": 0.08,
+    "nucls": 0.35,
+    "benign": 0.17,
+    "carcinoma": 0.07,
+    "other_tissue": 0.07,
+    "frozen": 0.07,
+    "stroma": 0.19,
+}
 
 
 def mosaic(data: TumourData, rng: np.random.Generator) -> Piece:
+    if rng.random() < _WHOLE_PICTURES:
+        return _piece(data, "brca_m2c", (SIDE, SIDE), rng)
     image = np.empty((SIDE, SIDE, 3), np.uint8)
     labels = np.empty((SIDE, SIDE, PLANES), np.uint8)
     x, y = rng.integers(48, SIDE - 48, 2)
-    columns = [(0, SIDE)] if rng.random() < 0.25 else [(0, x), (x, SIDE)]
-    rows = [(0, SIDE)] if rng.random() < 0.25 else [(0, y), (y, SIDE)]
+    columns = [(0, SIDE)] if rng.random() < 0.4 else [(0, x), (x, SIDE)]
+    rows = [(0, SIDE)] if rng.random() < 0.4 else [(0, y), (y, SIDE)]
     for top, bottom in rows:
         for left, right in columns:
-            pixels, labels[top:bottom, left:right] = _piece(data, (right - left, bottom - top), rng)
-            image[top:bottom, left:right] = rescan(restain(pixels, rng), rng)
+            source = rng.choice(list(_SOURCES), p=list(_SOURCES.values()))
+            part = np.s_[top:bottom, left:right]
+            image[part], labels[part] = _piece(data, source, (right - left, bottom - top), rng)
     return image, labels
 
 
-def _piece(data: TumourData, size: tuple[int, int], rng: np.random.Generator) -> Piece:
-    sources = (data.nucls, data.benign, data.carcinoma, data.other_tissue, data.stroma)
-    source = sources[rng.choice(len(sources), p=[0.46, 0.15, 0.08, 0.09, 0.22])]
-    field: Field = source[rng.integers(len(source))]
+def _piece(data: TumourData, source: str, size: tuple[int, int], rng: np.random.Generator) -> Piece:
+    fields: list[Field] = getattr(data, source)
+    field = fields[rng.integers(len(fields))]
     # ER-positive cells are smaller than those of NuCLS, and BreakHis may be finer than it looks.
-    shrinks = field.zoom > 1 or np.median(field.labels[::8, ::8, 0]) > YES / 2
-    view = random_view(
-        field.image.shape, size, field.zoom * rng.uniform(0.5 if shrinks else 0.7, 1.1), rng
-    )
+    large = source == "nucls" and np.median(field.labels[::8, ::8, REGION]) > YES / 2
+    shrinks = large or source in ("benign", "carcinoma")
+    zoom = field.zoom * rng.uniform(0.55 if shrinks else 0.82, 1.18)
+    view = random_view(field.image.shape, size, zoom, rng)
     image, labels = warp(field.image, view, size, True), warp(field.labels, view, size, False)
-    if source is data.stroma:
-        return infiltrate(image, data, rng)
-    return image, labels
+    distance = labels[..., DISTANCE]
+    distance[:] = np.where(distance == UNKNOWN, UNKNOWN, np.minimum(distance * zoom, YES))
+    if source == "stroma":
+        image, labels = infiltrate(image, labels, data, rng)
+    return rescan(restain(image, rng), rng), labels

@@ -1,4 +1,4 @@
-"""Fine-tunes the starter encoder, with the tumour head on it."""
+"""Fine-tunes the starter encoder, with its nucleus decoder and the tumour head."""
 
 import numpy as np
 import torch
@@ -6,7 +6,15 @@ from torch import Tensor, nn
 
 from erlens.core.progress import Progress
 from erlens.core.training.loop import fit, one_cycle
-from erlens.core.training.starter.fields import PLANES, UNKNOWN, YES, TumourData
+from erlens.core.training.starter.fields import (
+    DISTANCE,
+    KIND,
+    REGION,
+    STEPS_A_PIXEL,
+    UNKNOWN,
+    YES,
+    TumourData,
+)
 from erlens.core.training.starter.mosaics import mosaic
 from erlens.models.encoder import STARTER_ENCODER, EncoderChoice, EncoderSpec
 from erlens.models.networks import EncoderNetwork
@@ -22,36 +30,57 @@ ENCODER = EncoderSpec(
     tile_px=512,
     mean=(0.485, 0.456, 0.406),
     std=(0.229, 0.224, 0.225),
+    nuclei=True,
     name=STARTER_ENCODER,
     licence="Apache-2.0",
 )
 BATCH = 12
 # Keeps logits modest, so that one confident corner cannot outvote the rest of a map cell.
 LABEL_SMOOTHING = 0.02
+# Pixels.
+_PEAK_SIGMA = 3
+# Nuclei cover little of a picture, so their losses are scaled up to count beside the tumour's.
+_CENTRE_WEIGHT, _KIND_WEIGHT = 20, 18
 
 
-def train_tumour(data: TumourData, steps: int, progress: Progress) -> tuple[Encoder, Head]:
-    rng = np.random.default_rng(0)
+class StarterNetwork(nn.Module):
+    """The encoder with its nucleus decoder, and the tumour head."""
+
+    def __init__(self, encoder: EncoderNetwork) -> None:
+        super().__init__()
+        self.encoder, self.head = encoder, nn.Conv2d(encoder.channels, 1, 1)
+        nn.init.zeros_(self.head.weight)
+
+    def trained(self) -> tuple[Encoder, Head]:
+        """Copies, which further training leaves as they are."""
+        weight, bias = (p.detach().cpu().numpy()[0].copy() for p in self.head.parameters())
+        weights = {name: values.copy() for name, values in self.encoder.weights().items()}
+        return Encoder(ENCODER, weights), Head(weight.ravel(), float(bias))
+
+
+def new_network(data: TumourData, progress: Progress) -> StarterNetwork:
     torch.manual_seed(0)
+    return StarterNetwork(_imagenet_network(_batch(data, 32, 0)[0], progress))
+
+
+def train_network(
+    network: StarterNetwork, data: TumourData, steps: int, rate: float, progress: Progress
+) -> None:
     device = best_device()
-
-    def batch(size: int) -> list[Tensor]:
-        pieces = zip(*(mosaic(data, rng) for _ in range(size)), strict=True)
-        return [torch.from_numpy(np.stack(part)).permute(0, 3, 1, 2) for part in pieces]
-
-    encoder = _imagenet_network(batch(32)[0], progress)
-    # The nucleus planes are only a teaching aid: they keep cell types apart in the features.
-    heads = nn.Conv2d(encoder.channels, PLANES, 1)
-    nn.init.zeros_(heads.weight)
-    network = nn.Sequential(encoder, heads).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def next_loss(step: int) -> Tensor:
-        pixels, labels = (part.to(device) for part in batch(BATCH))
-        return _dense_loss(network(pixels), labels)
+        pixels, labels = (part.to(device) for part in _batch(data, BATCH, (steps, step)))
+        features, nuclei = network.encoder.with_nuclei(pixels)
+        return _region_loss(network.head(features), labels) + _nucleus_loss(nuclei, labels)
 
-    fit(network, next_loss, steps, one_cycle(network, steps, 2e-3, 0.02), progress)
-    weight, bias = (p.detach().cpu().numpy()[0] for p in heads.parameters())
-    return Encoder(ENCODER, encoder.weights()), Head(weight.ravel(), float(bias))
+    fit(network, next_loss, steps, one_cycle(network, steps, rate, 0.02), progress)
+
+
+def _batch(data: TumourData, size: int, seed: int | tuple[int, ...]) -> list[Tensor]:
+    rng = np.random.default_rng(seed)
+    pieces = zip(*(mosaic(data, rng) for _ in range(size)), strict=True)
+    return [torch.from_numpy(np.stack(part)).permute(0, 3, 1, 2) for part in pieces]
 
 
 @torch.no_grad()
@@ -72,12 +101,26 @@ def _imagenet_network(sample: Tensor, progress: Progress) -> EncoderNetwork:
     return network
 
 
-def _dense_loss(logits: Tensor, labels: Tensor) -> Tensor:
-    def pooled(planes: Tensor) -> Tensor:
-        return nn.functional.adaptive_avg_pool2d(planes.float(), logits.shape[-1])
+def _pooled(planes: Tensor, like: Tensor) -> Tensor:
+    return nn.functional.adaptive_avg_pool2d(planes.float(), like.shape[-1])
 
-    known = labels != UNKNOWN
-    weight = pooled(known)
-    target = pooled(labels * known) / YES / weight.clamp(min=1e-6)
+
+def _region_loss(logits: Tensor, labels: Tensor) -> Tensor:
+    region = labels[:, REGION, None]
+    weight = _pooled(region != UNKNOWN, logits)
+    target = _pooled(region * (region != UNKNOWN), logits) / YES / weight.clamp(min=1e-6)
     target = target.clamp(LABEL_SMOOTHING, 1 - LABEL_SMOOTHING)
-    return PLANES * nn.functional.binary_cross_entropy_with_logits(logits, target, weight)
+    return nn.functional.binary_cross_entropy_with_logits(logits, target, weight)
+
+
+def _nucleus_loss(logits: Tensor, labels: Tensor) -> Tensor:
+    """Each centre is a Gaussian peak, and the kind counts where that peak is."""
+    distance, kind = labels[:, DISTANCE, None], labels[:, KIND, None]
+    peaks = torch.exp(-0.5 * (distance / (STEPS_A_PIXEL * _PEAK_SIGMA)) ** 2)
+    centres, kinds = nn.functional.pixel_shuffle(logits[:, :4], 2), logits[:, 4:]
+    found = nn.functional.binary_cross_entropy_with_logits(
+        centres, _pooled(peaks, centres), _pooled(distance != UNKNOWN, centres)
+    )
+    shares = _pooled(torch.cat([peaks * (kind == at) for at in range(kinds.shape[1])], 1), kinds)
+    named = -(shares * kinds.log_softmax(1)).sum(1).mean()
+    return _CENTRE_WEIGHT * found + _KIND_WEIGHT * named

@@ -1,6 +1,7 @@
 """Mounts the viewer."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,14 @@ import streamlit as st
 from erlens.core.analysis.heterogeneity import Field
 from erlens.core.analysis.layers import Layer
 from erlens.core.cases.worklist import Entry
-from erlens.core.reports.palette import QUALITY_COLOURS, REGION_COLOURS, scale_of
-from erlens.core.reports.viewer_layers import LEVELS
+from erlens.core.reports.palette import (
+    NUCLEUS_COLOURS,
+    OUTLINE_COLOUR,
+    QUALITY_COLOURS,
+    REGION_COLOURS,
+    scale_of,
+)
+from erlens.core.reports.viewer_layers import LEVELS, TILES_A_BLOCK
 from erlens.core.slides.deepzoom import OVERLAP, TILE_SIZE
 from erlens.core.slides.grid import Grid
 from erlens.core.slides.slide import Slide
@@ -18,12 +25,17 @@ from erlens.core.slides.tissue import mask_downsample
 from erlens.core.store.analyses import result_key
 from erlens.core.store.slides import SlideRecord
 from erlens.pages.widgets.components import component_parts
+from erlens.pages.widgets.presenting import shown
 
 _PARTS = component_parts(__file__, "viewer")
 
 
 def show_viewer(
-    record: SlideRecord, slide: Slide, entry: Entry, galleries: Mapping[str, list[Field]]
+    record: SlideRecord,
+    slide: Slide,
+    entry: Entry,
+    galleries: Mapping[str, list[Field]],
+    case: Sequence[SlideRecord],
 ) -> None:
     live = entry.state in ("queued", "running")
     data = {
@@ -34,9 +46,16 @@ def show_viewer(
         "tileSize": TILE_SIZE,
         "overlap": OVERLAP,
         "synthetic": slide.synthetic,
-        "colours": {"quality": QUALITY_COLOURS, "regions": REGION_COLOURS},
+        "colours": {
+            "quality": QUALITY_COLOURS,
+            "regions": REGION_COLOURS,
+            "outline": OUTLINE_COLOUR,
+        },
         "regions": [region.model_dump() for region in record.regions],
         "galleries": galleries,
+        "others": {
+            other.id: shown("Slide", Path(other.path)) for other in case if other.id != record.id
+        },
         "maps": _maps(record, slide, entry) if slide.mpp and (entry.result or live) else None,
     }
     # OpenSeadragon listens on the document, which cannot see into a shadow root.
@@ -47,6 +66,8 @@ def show_viewer(
 def _maps(record: SlideRecord, slide: Slide, entry: Entry) -> dict[str, Any]:
     grid, layers = Grid.over(slide), entry.layers
     keys = entry.result.models if entry.result else layers
+    finds_nuclei = "tumour" in keys and any(layer.card.encoder.nuclei for layer in layers.values())
+    nuclei = {"block": TILES_A_BLOCK * grid.tile, "colours": list(NUCLEUS_COLOURS.items())}
     return {
         "url": f"/slides/{record.id}/maps/{result_key(record, entry.models)}",
         "live": entry.result is None,
@@ -59,7 +80,8 @@ def _maps(record: SlideRecord, slide: Slide, entry: Entry) -> dict[str, Any]:
         "cell": grid.cell,
         "shape": grid.cell_shape,
         "maskPixel": mask_downsample(slide),
-        "layers": {key: _layer(layers[key], plane) for plane, key in enumerate(keys, 1)},
+        "layers": {key: _layer(layers[key], plane) for plane, key in enumerate(keys)},
+        "nuclei": nuclei if entry.result and finds_nuclei else None,
     }
 
 
@@ -71,5 +93,6 @@ def _layer(layer: Layer, plane: int) -> dict[str, Any]:
         "low": scale.low,
         "high": scale.high,
         "quantity": layer.quantity,
-        "colours": scale.colours(np.linspace(0, 1, LEVELS)).tolist(),
+        "attribution": layer.attribution,
+        "colours": scale.overlay(np.linspace(0, 1, LEVELS)).tolist(),
     }

@@ -1,5 +1,6 @@
 """What the viewer fetches. A URL holds an opaque id, never a path or a name."""
 
+import json
 import secrets
 from collections.abc import Callable
 from functools import cache
@@ -11,7 +12,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from erlens.core.cases.practice import practice_slide
-from erlens.core.reports.viewer_layers import cell_bytes, tissue_png
+from erlens.core.reports.viewer_layers import cell_bytes, nucleus_bytes, outline_json, tissue_png
 from erlens.core.slides.deepzoom import field_jpeg, thumbnail_jpeg, tile_jpeg
 from erlens.core.slides.grid import Grid
 from erlens.core.slides.slide import Slide
@@ -21,6 +22,7 @@ from erlens.core.store.thumbnails import thumbnail
 from erlens.core.workspace import Workspace
 from erlens.models.errors import UserError
 
+_BYTES = "application/octet-stream"
 _thumbnails: dict[str, tuple[Path, tuple[int, int]]] = {}
 
 
@@ -54,6 +56,21 @@ def _cells(workspace: Workspace, slide: str, key: str) -> bytes:
     return cell_bytes(analysis_so_far(workspace, record, key), record)
 
 
+def _outline(workspace: Workspace, slide: str, key: str) -> bytes:
+    record = load_record(workspace, slide)
+    return outline_json(analysis_so_far(workspace, record, key), record)
+
+
+def _nuclei(workspace: Workspace, slide: str, key: str, column: int, row: int) -> bytes:
+    analysis = analysis_so_far(workspace, load_record(workspace, slide), key)
+    return nucleus_bytes(analysis.maps, column, row)
+
+
+def _size(workspace: Workspace, slide: str) -> bytes:
+    opened = open_slide(load_record(workspace, slide))
+    return json.dumps({"width": opened.width, "height": opened.height, "mpp": opened.mpp}).encode()
+
+
 def _tissue(workspace: Workspace, slide: str, key: str) -> bytes:
     return tissue_png(analysis_so_far(workspace, load_record(workspace, slide), key))
 
@@ -76,7 +93,10 @@ def _route(path: str, produce: Callable[..., bytes | None], media_type: str) -> 
 ROUTES = [
     _route("/slides/{slide}/tiles/{level:int}/{column:int}_{row:int}.jpg", _tile, "image/jpeg"),
     _route("/slides/{slide}/fields/{x:int}_{y:int}.jpg", _field, "image/jpeg"),
-    _route("/slides/{slide}/maps/{key}/cells", _cells, "application/octet-stream"),
+    _route("/slides/{slide}/size", _size, "application/json"),
+    _route("/slides/{slide}/maps/{key}/cells", _cells, _BYTES),
+    _route("/slides/{slide}/maps/{key}/outline", _outline, "application/json"),
+    _route("/slides/{slide}/maps/{key}/nuclei/{column:int}_{row:int}", _nuclei, _BYTES),
     _route("/slides/{slide}/maps/{key}/tissue.png", _tissue, "image/png"),
     _route("/thumbnails/{token}.jpg", _thumbnail, "image/jpeg"),
     _route("/practice.jpg", _practice, "image/jpeg"),

@@ -1,4 +1,4 @@
-// The fields at each end of each map. A click flies there, and clears the overlay from the field.
+// The fields at each end of each map. A click flies there.
 
 import { strokeOnWhite } from "./regions.js";
 
@@ -32,7 +32,8 @@ export class Gallery {
       const { viewport } = this.view.osd;
       this.field = [x, y, side, side];
       this.buttons.forEach((other) => (other.ariaPressed = other === button));
-      viewport.fitBounds(viewport.imageToViewportRectangle(x - side / 6, y - side / 6, (4 * side) / 3, (4 * side) / 3));
+      const { x: width, y: height } = viewport.getContainerSize();
+      viewport.zoomTo(viewport.imageToViewportZoom((0.75 * Math.min(width, height)) / side)).panTo(viewport.imageToViewportCoordinates(x + side / 2, y + side / 2));
       this.view.draw();
     };
     return button;
@@ -47,7 +48,6 @@ export class Gallery {
     if (!this.field) return;
     const box = new Path2D();
     box.rect(...this.field);
-    if (this.field[2] * scale > 200) context.clearRect(...this.field);
     strokeOnWhite(context, box, "#0b6e75", scale);
   }
 }

@@ -4,6 +4,7 @@ import { allEdits, keep, onChange } from "/scripts/outbox.js";
 import { upToDate } from "/scripts/rerun.js";
 
 const MIN_SCREEN_PIXELS = 8;
+const MOST_STEPS = 50;
 
 const identity = ({ kind, points, holes = [] }) => JSON.stringify([kind, points, holes]);
 
@@ -16,8 +17,8 @@ function outline({ points, holes = [] }) {
   return path;
 }
 
-export function strokeOnWhite(context, path, colour, scale) {
-  for (const [strokeStyle, width] of [["#fff", 5], [colour, 2.5]]) {
+export function strokeOnWhite(context, path, colour, scale, thickness = 2.5) {
+  for (const [strokeStyle, width] of [["#fff", 2 * thickness], [colour, thickness]]) {
     Object.assign(context, { strokeStyle, lineWidth: width / scale, lineJoin: "round" }).stroke(path);
   }
 }
@@ -31,6 +32,28 @@ export class Regions {
 
   constructor(view) {
     this.view = view;
+    // This tab's edits that can be undone and redone. They outlast a refresh.
+    this.steps = JSON.parse(sessionStorage.getItem(`steps ${view.data.id}`)) ?? { undo: [], redo: [] };
+  }
+
+  edit(edit) {
+    this.steps = { undo: [...this.steps.undo, edit].slice(-MOST_STEPS), redo: [] };
+    this.send(edit);
+    this.view.chooseTool(null);
+  }
+
+  // `way` is "undo" or "redo". Either reverses the last edit of its list.
+  step(way) {
+    const last = this.steps[way].pop();
+    if (!last) return;
+    const reversed = { add: last.remove, remove: last.add };
+    this.steps[way === "undo" ? "redo" : "undo"].push(reversed);
+    this.send(reversed);
+  }
+
+  send(edit) {
+    keep(this.view.data.id, edit);
+    sessionStorage.setItem(`steps ${this.view.data.id}`, JSON.stringify(this.steps));
   }
 
   followEdits() {
@@ -66,20 +89,22 @@ export class Regions {
 
   listen(pane) {
     const { view } = this;
-    const at = (event) => {
-      const { x, y } = pane.toSlide(event.position);
+    let start;
+    const at = (position) => {
+      const { x, y } = pane.toSlide(position);
       return [Math.round(x), Math.round(y)];
     };
     pane.osd.addHandler("canvas-press", (event) => {
-      if (view.tool in view.data.colours.regions) this.sketch = { kind: view.tool, points: [at(event)] };
+      start = event.position;
+      if (view.tool in view.data.colours.regions) this.sketch = { kind: view.tool, points: [at(start)] };
     });
     pane.osd.addHandler("canvas-drag", (event) => {
       if (!this.sketch) return;
       event.preventDefaultAction = true;
-      const [[x0, y0]] = this.sketch.points;
-      const [x, y] = at(event);
-      if (event.shift) this.sketch.points = [[x0, y0], [x, y0], [x, y], [x0, y]];
-      else this.sketch.points.push([x, y]);
+      const end = event.position;
+      // The box is upright on the screen, however the slide is turned.
+      if (event.shift) this.sketch.points = [start, { x: end.x, y: start.y }, end, { x: start.x, y: end.y }].map(at);
+      else this.sketch.points.push(at(end));
       view.draw();
     });
     pane.osd.addHandler("canvas-release", () => {
@@ -90,27 +115,22 @@ export class Regions {
         const values = sketch.points.map((point) => point[axis]);
         return (Math.max(...values) - Math.min(...values)) * pane.scale;
       });
-      if (sketch.points.length > 2 && Math.min(...spans) > MIN_SCREEN_PIXELS) {
-        keep(view.data.id, { add: [sketch] });
-        view.chooseTool(null);
-      }
+      if (sketch.points.length > 2 && Math.min(...spans) > MIN_SCREEN_PIXELS) this.edit({ add: [sketch] });
       view.draw();
     });
     pane.osd.addHandler("canvas-click", (event) => {
       if (view.tool !== "erase" || !event.quick) return;
       const probe = new OffscreenCanvas(1, 1).getContext("2d");
-      const hit = this.list.findLast((region) => probe.isPointInPath(outline(region), ...at(event)));
-      if (!hit) return;
-      keep(view.data.id, { remove: [hit] });
-      view.chooseTool(null);
+      const hit = this.list.findLast((region) => probe.isPointInPath(outline(region), ...at(event.position)));
+      if (hit) this.edit({ remove: [hit] });
     });
   }
 
-  draw(context, scale) {
+  draw(context, scale, fill) {
     for (const region of this.sketch ? [...this.list, this.sketch] : this.list) {
       const path = outline(region);
       if (region.kind === "exclude") {
-        context.fillStyle = "rgb(28 39 51 / 35%)";
+        context.fillStyle = `rgb(28 39 51 / ${0.35 * fill})`;
         context.fill(path, "evenodd");
       }
       strokeOnWhite(context, path, this.view.data.colours.regions[region.kind], scale);

@@ -3,14 +3,14 @@
 import { Gallery } from "./gallery.js";
 import { listenForKeys } from "./keys.js";
 import { linkTo, savedState } from "./link.js";
+import { Lockstep } from "./lockstep.js";
 import { Maps } from "./maps.js";
-import { Pane } from "./pane.js";
+import { LEAST_POWER } from "./nuclei.js";
+import { Pane, POWER_AT_ONE_MICRON } from "./pane.js";
 import { Regions } from "./regions.js";
 import { Ruler } from "./ruler.js";
 import { saveView } from "./snapshot.js";
 
-// By convention a 10x objective gives one micron to a pixel.
-const POWER_AT_ONE_MICRON = 10;
 // Between looks at an analysis under way: before it has any map, and after.
 const PAUSES = [120, 600];
 
@@ -20,16 +20,18 @@ export class SlideView {
 
   constructor(root, data) {
     Object.assign(this, { root, data, closing: new AbortController() });
-    this.state = { layer: "tumour", second: null, opacity: 0.55, tumourOnly: false, ...savedState(data.id) };
+    this.state = { layer: "tumour", second: null, opacity: 0.55, tumourOnly: true, degrees: 0, ...savedState(data.id) };
     this.regions = new Regions(this);
     this.ruler = new Ruler(this);
     this.gallery = new Gallery(this);
+    this.lockstep = new Lockstep(this);
     this.addPane("layer");
     this.part("layers").onclick = ({ target: { dataset } }) => dataset.layer && this.change({ layer: dataset.layer });
     this.usualButtons = [...this.part("layers").children].map((button) => [button, button.textContent]);
     this.each("tool", (button, tool) => (button.onclick = () => this.chooseTool(tool === this.tool ? null : tool)));
     this.each("power", (button, power) => (button.onclick = () => this.zoomTo(Number(power))));
     this.each("action", (button, action) => (button.onclick = () => this[action]()));
+    this.each("step", (button, way) => (button.onclick = () => this.regions.step(way)));
     this.part("opacity").oninput = ({ target }) => this.change({ opacity: Number(target.value) });
     this.part("tumour-only").onchange = ({ target }) => this.change({ tumourOnly: target.checked });
     listenForKeys(this);
@@ -48,27 +50,19 @@ export class SlideView {
     this.root.querySelectorAll(`[data-${attribute}]`).forEach((button) => visit(button, button.dataset[attribute]));
   }
 
-  addPane(setting) {
-    const pane = new Pane(this, setting);
+  addPane(setting, other) {
+    const pane = new Pane(this, setting, other);
     const { osd } = pane;
     this.panes.push(pane);
-    this.regions.listen(pane);
-    this.ruler.listen(pane);
-    osd.addHandler("open", () => this.restore());
+    if (!other) for (const tool of [this.regions, this.ruler]) tool.listen(pane);
+    osd.addHandler("open", () => {
+      osd.viewport.setRotation(this.state.degrees, true);
+      this.restore();
+    });
     // OpenSeadragon sets its own zoom just after this event.
     osd.addHandler("after-resize", () => queueMicrotask(() => this.restore()));
     osd.addHandler("animation-finish", () => this.remember());
-    for (const move of ["pan", "zoom"]) osd.addHandler(move, ({ immediately }) => this.follow(pane, immediately));
-  }
-
-  follow(leader, immediately) {
-    if (this.following || !this.panes.every((pane) => pane.isOpen)) return;
-    this.following = true;
-    const { viewport } = leader.osd;
-    for (const { osd } of this.panes.filter((pane) => pane !== leader)) {
-      osd.viewport.zoomTo(viewport.getZoom(), null, immediately).panTo(viewport.getCenter(), immediately);
-    }
-    this.following = false;
+    for (const move of ["pan", "zoom"]) osd.addHandler(move, ({ immediately }) => this.lockstep.follow(pane, immediately));
   }
 
   // As the centre and the magnification, which mean the same in a window of any size.
@@ -76,19 +70,21 @@ export class SlideView {
     if (!this.panes[0].isOpen) return;
     const { viewport } = this.osd;
     const { x, y } = viewport.viewportToImageCoordinates(viewport.getCenter());
-    const fitted = Math.abs(viewport.getZoom() / viewport.getHomeZoom() - 1) < 0.001;
+    const fitted = Math.abs(viewport.getZoom() / this.panes[0].fittingZoom - 1) < 0.001;
     this.change({ place: fitted ? null : [x, y, viewport.viewportToImageZoom(viewport.getZoom())] });
   }
 
   restore() {
-    this.following = true;
-    for (const { osd } of this.panes.filter((pane) => pane.isOpen)) {
-      const { viewport } = osd;
-      const [x, y, scale] = this.state.place ?? [];
+    const [first] = this.panes;
+    if (!first.isOpen) return;
+    const { viewport } = first.osd;
+    const [x, y, scale] = this.state.place ?? [];
+    this.lockstep.alone(() => {
       if (scale) viewport.zoomTo(viewport.imageToViewportZoom(scale), null, true).panTo(viewport.imageToViewportCoordinates(x, y), true);
-      else viewport.goHome(true);
-    }
-    this.following = false;
+      else first.fit(true);
+    });
+    this.lockstep.follow(first, true);
+    this.showControls();
   }
 
   async update(data) {
@@ -101,7 +97,7 @@ export class SlideView {
     if (version === this.version) return;
     this.version = version;
     do {
-      const maps = data.maps && (await Maps.load(data.maps).catch(() => null));
+      const maps = data.maps && (await Maps.load(data.maps, this).catch(() => null));
       if (version !== this.version) return;
       if (data.maps && !maps && !data.maps.live) this.fail("The maps could not be loaded.");
       if (maps || !data.maps?.live) this.maps = maps;
@@ -134,10 +130,35 @@ export class SlideView {
 
   change(settings) {
     sessionStorage.setItem(this.data.id, JSON.stringify(Object.assign(this.state, settings)));
-    if (this.state.second && this.panes.length === 1) this.addPane("second");
-    if (!this.state.second && this.panes.length === 2) this.panes.pop().destroy();
+    this.showSecond();
     this.showControls();
     this.draw();
+  }
+
+  // The state's `second` is a layer of this slide, or the id of another slide of the case.
+  async showSecond() {
+    const { second } = this.state;
+    const wanted = second && (second in this.data.others ? second : this.data.id);
+    if (wanted === (this.secondSlide ?? null)) return;
+    this.secondSlide = wanted;
+    if (this.panes.length === 2) this.panes.pop().destroy();
+    this.lockstep.reset();
+    if (wanted === this.data.id) this.addPane("second");
+    if (!wanted || wanted === this.data.id) return;
+    const other = await fetch(`/slides/${wanted}/size`).then((reply) => reply.json()).catch(() => null);
+    if (wanted !== this.secondSlide || this.panes.length === 2 || this.closing.signal.aborted) return;
+    if (other) this.addPane("second", { ...other, id: wanted });
+    else this.fail("The other slide could not be opened.");
+    this.change(other ? {} : { second: "none" });
+  }
+
+  // While another slide is being aligned, only it turns.
+  turn(degrees = 90) {
+    if (!this.panes.every((pane) => pane.isOpen)) return;
+    const { aligning } = this.lockstep;
+    for (const { osd } of this.panes.slice(aligning ? 1 : 0)) osd.viewport.setRotation((osd.viewport.getRotation() + degrees) % 360, true);
+    if (!aligning && !this.state.place) this.panes[0].fit(true);
+    this.change({ degrees: this.osd.viewport.getRotation() });
   }
 
   draw() {
@@ -153,7 +174,7 @@ export class SlideView {
   zoomTo(power) {
     const { viewport } = this.osd;
     if (power) viewport.zoomTo(viewport.imageToViewportZoom((power * this.data.mpp) / POWER_AT_ONE_MICRON));
-    else viewport.goHome();
+    else this.panes[0].fit();
   }
 
   sideBySide() {
@@ -194,7 +215,7 @@ export class SlideView {
   }
 
   showPower() {
-    const power = this.data.mpp && this.panes[0].isOpen && (POWER_AT_ONE_MICRON * this.panes[0].scale) / this.data.mpp;
+    const { power } = this.panes[0];
     this.part("magnification").textContent = power ? `${power.toFixed(power < 9.95 ? 1 : 0)}×` : "";
   }
 
@@ -210,23 +231,30 @@ export class SlideView {
     let message = this.notice;
     this.each("layer", (button, name) => {
       button.ariaPressed = name === layer;
-      button.disabled = name !== "none" && !(name === "tissue" ? maps : analysed);
-      if (name === "none" || (name === "tissue" ? maps : maps?.layers[name])) offered.push([name, button.textContent]);
+      const present = { none: true, tissue: maps, nuclei: maps?.nuclei, ...maps?.layers }[name];
+      // This one stays open, to say how a model for it is had.
+      button.disabled = !(present || (name === "er_activity" && analysed));
+      if (present) offered.push([name, button.textContent]);
     });
     this.each("tool", (button, tool) => {
       button.ariaPressed = tool === this.tool;
       button.disabled = tool === "erase" ? !this.regions.list.length : !this.data.mpp;
       if (tool === this.tool) message = (tool === "ruler" && this.ruler.text) || button.dataset.hint;
     });
+    this.each("step", (button, way) => (button.disabled = !this.regions.steps[way].length));
     this.each("power", (button, power) => (button.hidden = power > 0 && !this.data.mpp));
     this.each("action", (button, action) => action === "sideBySide" && (button.ariaPressed = Boolean(second)));
     this.root.classList.toggle("erl-drawing", Boolean(this.tool));
-    Object.assign(this.part("opacity"), { value: state.opacity, disabled: this.panes.every((pane) => pane.layer === "none") });
+    Object.assign(this.part("opacity"), { value: state.opacity, disabled: this.panes.every((pane) => ["none", "nuclei"].includes(pane.layer)) });
     Object.assign(this.part("tumour-only"), { checked: state.tumourOnly, disabled: !this.panes.some((pane) => maps?.layers[pane.layer]) });
     if (analysed && layer === "er_activity" && !maps.layers[layer]) message ??= "This layer needs an ER-activity model: train or import one.";
+    if (this.lockstep.aligning) message ??= "Move and turn the right slide until it shows the same place, then choose Move together.";
+    if (this.panes.some((pane) => pane.layer === "nuclei" && pane.power < LEAST_POWER)) message ??= "Zoom in to 10× to see each nucleus.";
+    const unpainted = maps?.layers[layer] && !maps.live && maps.outline.isEmpty && maps.isClipped(layer, state.tumourOnly);
+    if (unpainted) message ??= "No tumour is outlined. Draw it, or untick Tumour only to see the whole map.";
     this.part("unsaved").hidden = !this.regions.unsaved;
     Object.assign(this.part("message"), { hidden: !message, textContent: message });
-    second?.showChoice(offered);
+    second?.showChoice([...offered, ...Object.entries(this.data.others)]);
     this.panes.forEach((pane) => pane.showLegend());
   }
 }

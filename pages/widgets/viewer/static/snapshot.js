@@ -32,7 +32,7 @@ function drawLegend(context, { title, stops, ends, swatches, quantity }, x, y) {
   write(context, title, x, y + 17, "bold 13px");
   write(context, quantity, x, y + 66, "11px");
   swatches?.forEach(([name, colour], at) => {
-    const left = x + [0, 75, 190][at];
+    const left = x + [0, 75, 178][at];
     write(context, name, left + 16, y + 41);
     context.fillStyle = colour;
     context.fillRect(left, y + 30, 12, 12);
