@@ -9,6 +9,7 @@ NAMES = (
     "peer",
     "encoders",
     "analysis",
+    "nuclei",
     "viewer",
     "pages",
     "actions",

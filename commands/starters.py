@@ -14,7 +14,7 @@ Out = Annotated[Path, typer.Option(help="The folder to write; models/starter in 
 
 @app.command()
 def images(data: Data, out: Out, steps: Annotated[int, typer.Option(min=20)] = 4500) -> None:
-    """Train the encoder, its nucleus decoder and its two heads, and measure them on held-out data."""
+    """Train the encoder, its decoder and its two heads, and measure them on held-out data."""
     from erlens.core.training.starter.recipe import train_starters
     from erlens.models.registry import save_model
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from erlens.models.storage import replacing
 
-# Part of every key: raise it when the same slide and models would give other maps.
+# Part of every key: raise it when the same slide and models would give other maps or scores.
 METHOD_VERSION = 3
 _UNREADABLE = (FileNotFoundError, BadZipFile, ValueError, EOFError)
 

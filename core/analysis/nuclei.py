@@ -13,7 +13,7 @@ MOST_A_TILE = 2048
 # A tile's centres lie on a square of this side, one micron apart.
 _STEPS = 256
 # The decoder's peaks are lower where it is unsure. Chosen on the training sites.
-_LEAST_PEAK = 0.3
+_LEAST_PEAK = 0.35
 # Of two peaks within three microns, the higher is the nucleus.
 _NEIGHBOURHOOD = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7))
 # Rounding to bf16 gives a peak a flat top, which this tilts.

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel
 
+from erlens.core.analysis.kept import METHOD_VERSION
 from erlens.core.analysis.maps import PER_CELL
 from erlens.core.analysis.measurements import agreements, measure_tumour
 from erlens.core.analysis.outline import area_mm2, tumour_outline
@@ -50,6 +51,8 @@ class Scores(BaseModel):
     device: str | None
     # False from a correction that adds fields until they are embedded.
     complete: bool = True
+    # That of the release which scored the maps. None where it was the one that made them.
+    method: int | None = None
 
 
 def wanted_fields(analysis: Analysis, layer: str, corrections: Corrections) -> np.ndarray:
@@ -127,6 +130,7 @@ def score(analysis: Analysis, corrections: Corrections = UNCORRECTED) -> Scores:
             for layer, card in about.models.items()
         },
         device=about.device,
+        method=METHOD_VERSION,
         complete=is_complete(analysis, corrections),
     )
 

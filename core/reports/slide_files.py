@@ -27,6 +27,7 @@ class SlideResult(Scores):
     mpp_supplied: bool
     cautions: list[str] = []
     complete: bool = Field(default=True, exclude=True)
+    method: int | None = Field(default=None, exclude=True)
     # What each class in this run's file of regions became.
     region_classes: dict[str, str] = {}
 

@@ -10,7 +10,7 @@ import pandas as pd
 from erlens.core.analysis.maps import sigmoid
 from erlens.core.analysis.pooling import features_score
 from erlens.core.progress import Progress, part_of
-from erlens.core.store.encoders import find_encoder
+from erlens.core.store.encoders import find_encoder, held_encoder
 from erlens.core.store.models import activate_where_unchosen, find_model
 from erlens.core.training import runs
 from erlens.core.training.bags import Bag, collect_bags
@@ -87,6 +87,9 @@ def _frozen_encoder(workspace: Workspace, checked: Check, progress: Progress) ->
     if origin:
         from erlens.models.networks import load_network
 
+        # Files from the starter encoder of an earlier release, which had no decoder.
+        earlier = encoder.spec.model_copy(update={"nuclei": False})
+        encoder = held_encoder(workspace, earlier, origin.digest) or encoder
         width = load_network(encoder).channels
         if width != origin.width or origin.digest not in ("", encoder.digest):
             raise UserError(

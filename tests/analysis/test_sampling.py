@@ -15,7 +15,14 @@ from erlens.models.registry import Head
 
 GRID = Grid(40 * 512, 30 * 512, 0.5)
 FIELDS = Fields(GRID, 256)
-ROW = np.dtype([("place", int, 2), ("features", float, (8, 8, 1)), ("detail", float, (4, 4, 2))])
+ROW = np.dtype(
+    [
+        ("place", int, 2),
+        ("features", float, (8, 8, 1)),
+        ("detail", float, (4, 4, 2)),
+        ("nuclei", np.uint8, (0, 3)),
+    ]
+)
 
 
 @pytest.fixture

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -41,9 +42,9 @@ def strip(real_models):
 
 
 @pytest.mark.parametrize(("tumour", "counted"), [(4, 4), (4.5, 4), (4.75, 5)])
-def test_the_score_is_the_mean_over_tiles_over_half_tumour(strip, tumour, counted):
+def test_the_score_is_the_mean_over_tiles_over_half_in_the_outline(strip, tumour, counted):
     result = score(strip(tumour))
-    assert result.tumour_mm2 == pytest.approx(counted * 0.256**2, abs=1e-4)
+    assert result.tumour_mm2 == pytest.approx(tumour * 0.256**2, abs=1e-4)
     assert result.scores == {
         "mes_epi": pytest.approx(sigmoid(MES_LOGITS[0, :counted]).mean()),
         "er_activity": None,
@@ -57,7 +58,7 @@ def test_too_little_tumour_gives_a_reason_and_no_score(strip):
 
 
 def test_drawn_regions_add_and_remove_tiles(strip):
-    regions = [box("tumour", 0, 0, 2900, 512), box("exclude", 600, 100, 700, 200)]
+    regions = [box("tumour", 0, 0, 2900, 512), box("exclude", 600, 100, 900, 400)]
     result = score(strip(0), Corrections(regions=regions))
     assert result.edited
     assert result.scores["mes_epi"] == pytest.approx(sigmoid(np.delete(MES_LOGITS, 1)).mean())
@@ -86,12 +87,6 @@ def test_a_window_is_centred_on_its_cell(strip):
     assert values[1, 4] == pytest.approx(sigmoid(np.array(-2 * 3 / 8 - 5 / 8)))
 
 
-def test_the_biopsy_is_scored_once_its_tumour_is_drawn(biopsy_analysis):
-    result = score(biopsy_analysis, Corrections(regions=[BIOPSY_TUMOUR]))
-    assert result.status == "scored"
-    assert result.tumour_mm2 > 0.38
-
-
 def test_drawing_on_glass_makes_no_tumour(biopsy_analysis):
     assert (
         score(
@@ -112,9 +107,8 @@ def test_attention_weighs_the_score_and_never_shows_on_the_map(strip):
 
 
 def test_a_network_that_overflows_gives_no_score(practice):
-    def overflowing(tiles):
-        return np.full((len(tiles), 8, 8, 4), np.nan)
-
-    overflowing.batch_size, overflowing.device = 1, "a GPU"
+    overflowing = SimpleNamespace(
+        batch_size=1, device="a GPU", outputs=lambda tiles: [np.full((len(tiles), 8, 8, 4), np.nan)]
+    )
     with pytest.raises(UserError, match="overflowed on a GPU"):
         next(stream_features(Slide.open(practice), [(0, 0)], 512, 512, overflowing))

@@ -137,7 +137,7 @@ def test_the_viewers_tools(page, url, folder, workspace):
     view = np.asarray(Image.open(saved(page, "Save view")).convert("RGB"), int)
     assert view[:-74].std() > 20
     assert view[-43, 12:60].max() < 60, "no scale bar"
-    assert view[-45, -16] == pytest.approx((215, 25, 28), abs=20), "no legend"
+    assert view[-45, -16] == pytest.approx((224, 130, 20), abs=20), "no legend"
 
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     page.get_by_role("button", name="Copy link").click()

@@ -75,12 +75,15 @@ def test_from_the_biopsy_to_overlays_and_a_risk(page, url, biopsy, workspace):
         on_screen(page, *at) for at in ((20400, 7000), (31500, 7000), (22000, 11000))
     )
     plain = screen(page, "none")
-    for layer in ("tissue", "tumour", "mes_epi"):
+
+    def painted_on(layer):
         changed = np.abs(screen(page, layer) - plain).sum(axis=2) > 20
-        assert [changed[int(y), int(x)] for x, y in (tumour, stroma, glass)] == [True, True, False]
-    page.get_by_label("Tumour only").check()
-    assert (screen(page, "mes_epi") == plain)[int(stroma[1]), int(stroma[0])].all()
+        return [changed[int(y), int(x)] for x, y in (tumour, stroma, glass)]
+
+    assert painted_on("tissue") == [True, True, False]
+    assert painted_on("tumour") == painted_on("mes_epi") == [True, False, False]
     page.get_by_label("Tumour only").uncheck()
+    assert painted_on("mes_epi") == [True, True, False]
     page.locator("[data-layer=tumour]").click()
     page.mouse.move(*stroma)
     assert float(page.locator("[data-part=value]").inner_text()) < 0.2
@@ -89,19 +92,19 @@ def test_from_the_biopsy_to_overlays_and_a_risk(page, url, biopsy, workspace):
     found = area.inner_text()
     page.get_by_role("button", name="Draw tumour").click()
     page.keyboard.down("Shift")
-    page.mouse.move(*on_screen(page, 19200, 6000))
+    page.mouse.move(*on_screen(page, 30200, 5200))
     page.mouse.down()
-    page.mouse.move(*on_screen(page, 22400, 8200), steps=4)
+    page.mouse.move(*on_screen(page, 33200, 9000), steps=4)
     page.mouse.up()
     page.keyboard.up("Shift")
     expect(page.get_by_text("Edited: 1 region drawn as tumour")).to_be_visible()
-    assert float(area.inner_text().split()[0]) >= 0.38
+    assert float(area.inner_text().split()[0]) >= float(found.split()[0]) + 0.5
     assert all_records(workspace)[0].regions[0].outline().bounds == pytest.approx(
-        (19200, 6000, 22400, 8200), abs=40
+        (30200, 5200, 33200, 9000), abs=40
     )
     assert on_screen(page, 20400, 7000) == pytest.approx(tumour, abs=0.5), "the view moved"
     page.get_by_role("button", name="Erase").click()
-    page.mouse.click(*tumour)
+    page.mouse.click(*stroma)
     expect(area).to_have_text(found)
 
     page.get_by_role("link", name="Risk from age and stage").click()
@@ -176,13 +179,25 @@ def test_overlays_line_up_in_the_far_corner(page, url, workspace, tmp_path):
     page.get_by_text("tiles in").wait_for()
     settle(page)
     page.locator("[data-part=opacity]").fill("1")
-    for width in (60_000, 9_000, 2_500, 700):
+    # Closer than this, maps have faded.
+    for width in (60_000, 20_000, 9_000):
         look_at(page, *box[2:].tolist(), width)
         x, y = (round(edge) for edge in on_screen(page, *box[2:].tolist()))
         ends = []
-        for layer in ("none", "tumour"):
-            green = screen(page, layer)[y - 12 : y + 8, x - 12 : x + 8, 1]
-            covered = (243 - green) > (243 - green[2, 2]) / 2
+        for layer in ("none", "tissue"):
+            seen = 243 - screen(page, layer)[y - 12 : y + 8, x - 12 : x + 8, int(layer == "none")]
+            covered = seen > seen[2, 2] / 2
             ends.append([covered[2].sum(), covered[:, 2].sum()])
-        assert np.abs(np.subtract(*ends)).max() <= 1, width
-        assert np.abs(np.subtract(ends[1], 12)).max() <= 1, width
+        # The mask reaches up to 16 microns beyond the stain.
+        assert np.abs(np.subtract(*ends)).max() <= 1 + 64 * 1000 / width, width
+        assert np.abs(np.subtract(ends[0], 12)).max() <= 1, width
+    look_at(page, *box[2:].tolist(), 700)
+    page.keyboard.press("m")
+    corner = on_screen(page, *box[2:].tolist())
+    page.mouse.move(corner[0] + 100, corner[1] + 40)
+    page.mouse.down()
+    page.mouse.move(corner[0] + 300, corner[1] + 40, steps=3)
+    page.mouse.up()
+    ruled = screen(page, "none")[:, round(corner[0]) + 120, 1]
+    rows = round(corner[1]) + np.flatnonzero(ruled[round(corner[1]) :][:80] < 130)
+    assert rows.mean() + 0.5 == pytest.approx(corner[1] + 40, abs=1)

@@ -37,7 +37,7 @@ def test_the_bcss_region_is_scored(analyse, data, tmp_path):
     assert result["scores"]["er_activity"] is None
     assert result["models"]["mes_epi"]["evidence"] == "map-only"
     cells = pd.read_csv(folder / "heatmap.csv")
-    assert list(cells) == ["x", "y", "size", "tumour", "mes_epi", "er_activity"]
+    assert list(cells) == ["x", "y", "size", "tumour", "mes_epi", "er_activity", "counted"]
     assert (len(cells), cells["x"].max(), cells["y"].max(), cells["size"].max()) == (
         140,
         1664,
@@ -45,6 +45,12 @@ def test_the_bcss_region_is_scored(analyse, data, tmp_path):
         128,
     )
     assert cells["er_activity"].isna().all()
+    assert cells["counted"].sum() * 0.064**2 == pytest.approx(result["tumour_mm2"], rel=0.1)
+    nuclei = pd.read_csv(folder / "nuclei.csv")
+    assert list(nuclei) == ["x", "y", "kind"]
+    assert set(nuclei["kind"]) == {"tumour", "lymphocyte", "stromal"}
+    assert 1700 < nuclei["x"].max() < 1792 and 1200 < nuclei["y"].max() < 1280
+    assert result["measurements"].keys() == result["agreement"].keys() != set()
     assert Image.open(folder / "overview.png").width > 1000
 
 

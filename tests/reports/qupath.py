@@ -23,9 +23,8 @@ def _object(feature):
     properties, geometry = feature["properties"], feature["geometry"]
     assert properties["objectType"] in ("annotation", "tile", "cell", "detection")
     # A collection has no "coordinates", and without them a geometry is refused.
-    assert geometry["type"] in ("Polygon", "MultiPolygon")
-    polygons = geometry["coordinates"]
-    for rings in polygons if geometry["type"] == "MultiPolygon" else [polygons]:
+    places = geometry["coordinates"]
+    for rings in {"Point": [], "Polygon": [places], "MultiPolygon": places}[geometry["type"]]:
         assert rings
         assert all(len(ring) >= 4 and ring[0] == ring[-1] for ring in rings)
     measurements = properties.get("measurements", {})

@@ -1,5 +1,7 @@
 """Training pictures for the starter: up to four augmented fields side by side, densely labelled."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from erlens.core.training.augment import random_view, rescan, restain, warp
@@ -16,8 +18,7 @@ from erlens.core.training.starter.infiltration import infiltrate
 
 SIDE = 192
 Piece = tuple[np.ndarray, np.ndarray]
-# BRCA-M2C's fields are large enough to fill a picture, and so show a cell's neighbourhood.
-_WHOLE_PICTURES = 0.36
+# How often each source gives a piece.
 _SOURCES = {
     "brca_m2c": 0.08,
     "nucls": 0.35,
@@ -29,9 +30,10 @@ _SOURCES = {
 }
 
 
-def mosaic(data: TumourData, rng: np.random.Generator) -> Piece:
-    if rng.random() < _WHOLE_PICTURES:
-        return _piece(data, "brca_m2c", (SIDE, SIDE), rng)
+def mosaic(data: TumourData, whole: Mapping[str, float], rng: np.random.Generator) -> Piece:
+    """`whole` says how often a source fills the picture, and so shows its architecture."""
+    if (at := np.searchsorted(np.cumsum(list(whole.values())), rng.random())) < len(whole):
+        return _piece(data, list(whole)[at], (SIDE, SIDE), rng)
     image = np.empty((SIDE, SIDE, 3), np.uint8)
     labels = np.empty((SIDE, SIDE, PLANES), np.uint8)
     x, y = rng.integers(48, SIDE - 48, 2)

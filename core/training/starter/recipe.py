@@ -7,24 +7,30 @@ from erlens.core.training.starter import mes_epi, nucleus_checks, tumour_checks
 from erlens.core.training.starter.fields import load_tumour_data
 from erlens.core.training.starter.frozen import sections
 from erlens.core.training.starter.steadiness import paraffin_changes
-from erlens.core.training.starter.tumour import ENCODER, new_network, train_network
+from erlens.core.training.starter.tumour import (
+    ENCODER,
+    FURTHER,
+    NUCLEI,
+    TUMOUR,
+    new_network,
+    train_network,
+)
 from erlens.core.training.starter.tumour_checks import HELD_OUT
 from erlens.models.card import Measurement, ModelCard
 from erlens.models.registry import Encoder, Head, Model
 
 # Versions of the encoder's recipe that were scored on the test images, this one included.
-VARIANTS_TRIED = 1
+VARIANTS_TRIED = 2
 _LICENCE = "Weights: Apache-2.0, fine-tuned from timm's ImageNet weights."
-_RATE, _FURTHER_RATE, _FURTHER_SHARE = 3e-3, 6e-4, 0.25
 
 
 def train_starters(folder: Path, steps: int, progress: Progress) -> list[Model]:
     data = load_tumour_data(folder, HELD_OUT)
     network = new_network(data, progress)
-    train_network(network, data, steps, _RATE, part_of(progress, 0, 0.65))
-    trial, further = network.trained(), round(_FURTHER_SHARE * steps)
-    data = load_tumour_data(folder, ())
-    train_network(network, data, further, _FURTHER_RATE, part_of(progress, 0.65, 0.82))
+    train_network(network, data, NUCLEI, steps, part_of(progress, 0, 0.5))
+    train_network(network, data, TUMOUR, steps, part_of(progress, 0.5, 0.74))
+    trial, everything = network.trained(), load_tumour_data(folder, ())
+    train_network(network, everything, FURTHER, steps, part_of(progress, 0.74, 0.82))
     progress(0.82, "Measuring, and fitting the Mes/Epi head")
     final = network.trained()
     return [describe_tumour(folder, trial, final), fit_mes_epi(folder, *final)]

@@ -1,5 +1,7 @@
 """Fine-tunes the starter encoder, with its nucleus decoder and the tumour head."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -43,6 +45,21 @@ _PEAK_SIGMA = 3
 _CENTRE_WEIGHT, _KIND_WEIGHT = 20, 18
 
 
+class Stage(NamedTuple):
+    # Of the steps that were asked for.
+    share: float
+    rate: float
+    tumour_weight: float
+    # The share of pictures that one field of each source fills.
+    whole: dict[str, float]
+
+
+# The nuclei come first. Left at that, the tumour head takes normal lobules for tumour.
+NUCLEI = Stage(1, 3e-3, 1, {"brca_m2c": 0.36})
+TUMOUR = Stage(0.5, 1.5e-3, 8, {"brca_m2c": 0.24, "benign": 0.11, "carcinoma": 0.03})
+FURTHER = TUMOUR._replace(share=0.16, rate=4e-4)
+
+
 class StarterNetwork(nn.Module):
     """The encoder with its nucleus decoder, and the tumour head."""
 
@@ -60,26 +77,27 @@ class StarterNetwork(nn.Module):
 
 def new_network(data: TumourData, progress: Progress) -> StarterNetwork:
     torch.manual_seed(0)
-    return StarterNetwork(_imagenet_network(_batch(data, 32, 0)[0], progress))
+    return StarterNetwork(_imagenet_network(_batch(data, NUCLEI, 32, 0)[0], progress))
 
 
 def train_network(
-    network: StarterNetwork, data: TumourData, steps: int, rate: float, progress: Progress
+    network: StarterNetwork, data: TumourData, stage: Stage, asked: int, progress: Progress
 ) -> None:
-    device = best_device()
+    device, steps = best_device(), round(stage.share * asked)
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def next_loss(step: int) -> Tensor:
-        pixels, labels = (part.to(device) for part in _batch(data, BATCH, (steps, step)))
+        pixels, labels = (part.to(device) for part in _batch(data, stage, BATCH, (steps, step)))
         features, nuclei = network.encoder.with_nuclei(pixels)
-        return _region_loss(network.head(features), labels) + _nucleus_loss(nuclei, labels)
+        tumour = _region_loss(network.head(features), labels)
+        return stage.tumour_weight * tumour + _nucleus_loss(nuclei, labels)
 
-    fit(network, next_loss, steps, one_cycle(network, steps, rate, 0.02), progress)
+    fit(network, next_loss, steps, one_cycle(network, steps, stage.rate, 0.02), progress)
 
 
-def _batch(data: TumourData, size: int, seed: int | tuple[int, ...]) -> list[Tensor]:
+def _batch(data: TumourData, stage: Stage, size: int, seed: int | tuple[int, ...]) -> list[Tensor]:
     rng = np.random.default_rng(seed)
-    pieces = zip(*(mosaic(data, rng) for _ in range(size)), strict=True)
+    pieces = zip(*(mosaic(data, stage.whole, rng) for _ in range(size)), strict=True)
     return [torch.from_numpy(np.stack(part)).permute(0, 3, 1, 2) for part in pieces]
 
 
