@@ -1,6 +1,6 @@
 """What the nuclei and the outline cost, and the work on a slide with two million nuclei."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -21,6 +21,7 @@ from erlens.core.reports.viewer_layers import nucleus_bytes, outline_json
 from erlens.core.slides.grid import Grid
 from erlens.core.slides.slide import Slide
 from erlens.core.slides.tissue import Tissue
+from erlens.core.slides.units import SlidePixels
 from erlens.core.store.models import active_models
 from erlens.core.workspace import Workspace
 from erlens.models.registry import Encoder, ModelSet
@@ -43,7 +44,7 @@ def run() -> Iterator[str]:
         f"{plain:.2f} s: {ours / plain:.2f}x"
     )
     large = resection(analyse(models))
-    steps = {
+    steps: dict[str, Callable[[], object]] = {
         "storing": partial(save_analysis, large, stored),
         "loading": lambda: read_analysis(stored).maps.nuclei,
         "scores and measurements": partial(score, large),
@@ -58,7 +59,10 @@ def run() -> Iterator[str]:
 
 def resection(like: Analysis, count: int = 2_000_000) -> Analysis:
     """Ragged tumour in a quarter of the tissue, with nuclei spread evenly."""
-    grid, rng = Grid(100_000, 80_000, like.maps.grid.mpp), np.random.default_rng(0)
+    grid, rng = (
+        Grid(SlidePixels(100_000), SlidePixels(80_000), like.maps.grid.mpp),
+        np.random.default_rng(0),
+    )
     mask = np.ones((grid.height // 32, grid.width // 32), bool)
     tissue = Tissue(mask, 32, ~mask)
     noise = rng.standard_normal(np.multiply(grid.tile_shape, 8), np.float32)

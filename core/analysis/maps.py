@@ -14,7 +14,7 @@ from erlens.core.slides.fields import Fields
 from erlens.core.slides.focus import out_of_focus
 from erlens.core.slides.grid import CELLS_PER_TILE, Grid, block_mean, block_repeat
 from erlens.core.slides.tissue import Tissue
-from erlens.models.encoder import GRID
+from erlens.models.encoder import GRID, NUCLEUS_KINDS
 from erlens.models.registry import Head
 
 PER_CELL = GRID // CELLS_PER_TILE
@@ -86,6 +86,14 @@ class Maps:
         """Those in judged cells: dust on the glass and blurred tissue give false ones."""
         found, cell = Nuclei.of(self.points), self.grid.cell
         return found.where(self.judged[found.y // cell, found.x // cell])
+
+    @cached_property
+    def epithelium(self) -> np.ndarray:
+        """GRID to a tile's side: the count of tumour and other epithelial nuclei."""
+        x, y, _ = self.nuclei.where(self.nuclei.kind == NUCLEUS_KINDS.index("tumour"))
+        rows, columns = np.multiply(self.grid.tile_shape, GRID)
+        places = y * GRID // self.grid.tile * columns + x * GRID // self.grid.tile
+        return np.bincount(places, minlength=rows * columns).reshape(rows, -1).astype(np.float32)
 
     @property
     def tiles(self) -> np.ndarray:

@@ -13,10 +13,10 @@ MOST_A_TILE = 2048
 # A tile's centres lie on a square of this side, one micron apart.
 _STEPS = 256
 # The decoder's peaks are lower where it is unsure. Chosen on the training sites.
-_LEAST_PEAK = 0.35
+_LEAST_PEAK = 0.25
 # Of two peaks within three microns, the higher is the nucleus.
 _NEIGHBOURHOOD = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7))
-# Rounding to bf16 gives a peak a flat top, which this tilts.
+# A peak can have a flat top, above all in bf16, which this tilts.
 _TILT = np.float32(1e-5) * (np.arange(_STEPS)[:, None] % 8 * 8 + np.arange(_STEPS) % 8).astype("f4")
 POINT = np.dtype([("x", np.int32), ("y", np.int32), ("kind", np.uint8)])
 
@@ -50,7 +50,7 @@ def find_nuclei(logits: np.ndarray) -> np.ndarray:
     centres = np.empty((_STEPS, _STEPS), np.float32)
     for quarter in range(4):
         centres[quarter // 2 :: 2, quarter % 2 :: 2] = logits[quarter]
-    centres += _TILT
+    centres = cv2.GaussianBlur(centres, (0, 0), 1) + _TILT
     least = np.float32(np.log(_LEAST_PEAK / (1 - _LEAST_PEAK)))
     peaks = np.flatnonzero(centres >= np.maximum(cv2.dilate(centres, _NEIGHBOURHOOD), least))
     rows, columns = np.divmod(peaks[:MOST_A_TILE], _STEPS)

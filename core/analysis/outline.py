@@ -31,8 +31,9 @@ def tumour_outline(
 
 
 def outline_around(found: np.ndarray, analysis: Analysis) -> shapely.MultiPolygon:
-    """`found` has GRID values to a tile's side."""
-    return _traced(np.minimum(_smooth(found, _FINER), _tissue(analysis)), analysis.maps.grid)
+    """`found` has GRID values to a tile's side. The line runs a pixel outside the last cells."""
+    grown = cv2.dilate(_smooth(found, _FINER), np.ones((3, 3), np.uint8))
+    return _traced(np.minimum(grown, _tissue(analysis)), analysis.maps.grid)
 
 
 def _traced(shares: np.ndarray, grid: Grid) -> shapely.MultiPolygon:

@@ -22,6 +22,7 @@ MIN_TUMOUR_MM2 = 0.2
 _MOST_INK, _MOST_LEFT_OUT = 0.02, 0.125
 # A scored field holds at least this share of tumour cells, so none is stroma alone.
 _LEAST_CELLS = 0.125
+_LEAST_CALLED, _VOTING_STEPS = 0.75, 4
 # Stroma belongs to the tumour where a disc 220 microns wide does not fit between its cells.
 _DISC = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7))
 # In the map's 32-micron steps: 0.012 mm2 of tumour cells, and 0.25 mm2 of enclosed stroma.
@@ -76,10 +77,16 @@ def usable(maps: Maps) -> np.ndarray:
 
 
 def tumour_cells(maps: Maps, card: ModelCard, corrections: Corrections) -> np.ndarray:
-    """GRID to a tile's side: where the model sees tumour cells."""
+    """GRID to a tile's side: where the model sees tumour cells.
+
+    In normal lobules it wavers from gland to gland, and in carcinoma it does not. So a call stands
+    only where most of the epithelial nuclei around it are called too.
+    """
     threshold = corrections.tumour_threshold or card.threshold
-    fit = block_repeat(maps.judged & usable(maps), PER_CELL)
-    return (sigmoid(maps.fine_logits("tumour")) > threshold) & fit
+    called = sigmoid(maps.fine_logits("tumour")) > threshold
+    votes = maps.epithelium * (called - np.float32(_LEAST_CALLED))
+    agreed = cv2.GaussianBlur(votes, (0, 0), _VOTING_STEPS) >= 0
+    return called & agreed & block_repeat(maps.judged & usable(maps), PER_CELL)
 
 
 def found_tumour(maps: Maps, card: ModelCard, corrections: Corrections) -> np.ndarray:
@@ -93,11 +100,13 @@ def with_stroma(cells: np.ndarray, unread: np.ndarray) -> np.ndarray:
     What is `unread` does not wear the tumour away, so a sampled tile is judged much as it would be
     among its neighbours.
     """
-    grown = cv2.dilate(cells.view(np.uint8), _DISC) | unread
-    closed = cv2.erode(grown, _DISC) & ~unread
+    # With room around it, or the picture's edge would count as tumour.
+    room = len(_DISC) // 2
+    grown = cv2.dilate(np.pad(cells, room).view(np.uint8), _DISC) | np.pad(unread, room)
+    closed = cv2.erode(grown, _DISC)[room:-room, room:-room] & ~unread
     count, foci = cv2.connectedComponents(closed)
     kept = np.bincount(foci[cells], minlength=count) >= _LEAST_FOCUS
-    found = kept[foci]
+    found = kept[np.asarray(foci, np.int32)]
     # The border joins everything that is open to it into one region, whatever its size.
     around = np.pad(~found, 1, constant_values=True).view(np.uint8)
     _, regions, sizes, _ = cv2.connectedComponentsWithStats(around, connectivity=4)

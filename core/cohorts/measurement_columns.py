@@ -12,7 +12,8 @@ from erlens.core.cohorts.cohort import Cohort
 
 def with_measurements(cohort: Cohort, results: Iterable[tuple[str, Scores]]) -> Cohort:
     """Each result comes with its patient. A column that the cohort has already is left as it is."""
-    rows, agreement = [], {}
+    rows = []
+    agreement: dict[str, float] = {}
     for patient, result in results:
         rows.append({"patient": patient, "tissue_mm2": result.tissue_mm2, **result.measurements})
         rows[-1]["tumour_mm2"] = result.tumour_mm2

@@ -33,10 +33,10 @@ def show_findings(
     with st.container(horizontal=True):
         st.metric("Tissue", f"{result.tissue_mm2:.1f} mm²")
         st.metric("Tumour", f"{result.tumour_mm2:.2f} mm²", help=_about("tumour_mm2", result))
-    for name, value in result.measurements.items():
+    for name, amount in result.measurements.items():
         if name != "tumour_mm2":
             title, form, _ = QUANTITIES[name]
-            st.markdown(f"{title}: **{form.format(value)}**", help=_about(name, result))
+            st.markdown(f"{title}: **{form.format(amount)}**", help=_about(name, result))
     if result.reason:
         st.info(f"**No score.** {result.reason}")
     if record.edits:

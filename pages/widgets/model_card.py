@@ -18,8 +18,8 @@ _PLAINLY = {"failed": "failed", "map-only": "a map, no score", "patient": "teste
 def evidence_badges(card: ModelCard, plainly: bool = False) -> None:
     colours = {"failed": "red", "map-only": "gray", "patient": "green"}
     level = "patient-level" if card.evidence == "patient" else card.evidence
-    level = _PLAINLY[card.evidence] if plainly else level
-    st.badge(level, color=colours[card.evidence], help=EVIDENCE_MEANINGS[card.evidence])  # type: ignore[arg-type]
+    label = _PLAINLY[card.evidence] if plainly else level
+    st.badge(label, color=colours[card.evidence], help=EVIDENCE_MEANINGS[card.evidence])  # type: ignore[arg-type]
     if card.synthetic:
         synthetic_badge()
 

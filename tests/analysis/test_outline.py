@@ -62,7 +62,7 @@ def test_nests_in_twice_as_much_stroma_are_one_tumour(made_up):
     assert cells.sum() / square().sum() == pytest.approx(1 / 3, abs=0.03)
     result = score(analysis := made_up(cells))
     assert len(tumour_outline(analysis).geoms) == 1
-    assert result.tumour_mm2 == pytest.approx(45**2 * STEP_MM2, rel=0.08)
+    assert result.tumour_mm2 == pytest.approx(46**2 * STEP_MM2, rel=0.08)
     assert (result.status, result.tumour_tiles >= 25) == ("scored", True)
 
 
@@ -70,19 +70,29 @@ def test_a_speck_is_no_tumour_and_distant_foci_stay_apart(made_up):
     cells = square(2, 12) | square(30, 50)
     cells[60:62, 4:7] = True
     areas = sorted(focus.area / 64**2 for focus in tumour_outline(made_up(cells)).geoms)
-    # The smaller one is close enough to the picture's corner to reach it.
-    assert areas == pytest.approx([144, 400], rel=0.1)
+    # The line runs half a step outside the cells.
+    assert areas == pytest.approx([11**2, 21**2], rel=0.02)
 
 
 def test_enclosed_stroma_is_outlined_and_is_never_the_most_mesenchymal_field(made_up):
     cells = square() & ~square(23, 33)
     analysis = made_up(cells)
-    assert score(analysis).tumour_mm2 == pytest.approx(48**2 * STEP_MM2, rel=0.01)
+    assert score(analysis).tumour_mm2 == pytest.approx(49**2 * STEP_MM2, rel=0.01)
     assert score(analysis).tumour_tiles == 35
     most = heterogeneity(analysis, UNCORRECTED)["mes_epi"].galleries["Most mesenchymal"]
     assert (1536, 1536) not in [field[:2] for field in most]
     scar = score(made_up(square() & ~square(20, 44))).tumour_mm2
-    assert scar == pytest.approx((48**2 - 24**2) * STEP_MM2, rel=0.03)
+    assert scar == pytest.approx((49**2 - 23**2) * STEP_MM2, rel=0.03)
+
+
+def test_a_patchy_map_over_epithelium_is_taken_for_lobules(made_up):
+    rows, columns = np.indices((64, 64))
+    cells = square() & ((rows + columns) % 3 > 0)
+    glands, nests = (
+        [(64 * x + 9, 64 * y + 9, 0) for y, x in np.argwhere(where)] for where in (square(), cells)
+    )
+    assert tumour_outline(made_up(cells, nuclei=glands)).is_empty
+    assert score(made_up(cells, nuclei=nests)).tumour_mm2 > 2
 
 
 def test_the_outline_stops_at_the_tissues_edge(made_up):
@@ -90,7 +100,8 @@ def test_the_outline_stops_at_the_tissues_edge(made_up):
     tissue[:, 101:] = False
     for cells, regions in ((square(), []), (square(0, 0), [box("tumour", 512, 512, 3584, 3584)])):
         outline = tumour_outline(made_up(cells, tissue), Corrections(regions=regions))
-        assert outline.bounds == pytest.approx((512, 512, 101 * 16, 3584), abs=8)
+        assert outline.bounds == pytest.approx((512, 512, 101 * 16, 3584), abs=33)
+        assert outline.bounds[2] == pytest.approx(101 * 16, abs=8)
 
 
 def test_draw_and_exclude_change_the_area_by_just_their_own(made_up):
@@ -137,8 +148,8 @@ NUCLEI = [(1000 + 10 * at, 900, kind) for at, kind in enumerate([0] * 60 + [1] *
 def test_measurements_count_only_inside_the_outline(made_up):
     analysis = made_up(square(), nuclei=[*NUCLEI, *[(100, 100 + at, 1) for at in range(50)]])
     found = measure_tumour(tumour_outline(analysis), analysis.maps.nuclei, GRID, 2.048**2)
-    area = 1.536**2
-    expected = (area, 1.536 * 2**0.5, 0.75**2, 0.6, 0.3, 10 / area)
+    area = 1.568**2
+    expected = (area, 1.568 * 2**0.5, area / 2.048**2, 0.6, 0.3, 10 / area)
     assert found == pytest.approx(dict(zip(QUANTITIES, expected, strict=True)), rel=0.02)
 
 
@@ -176,8 +187,8 @@ def test_a_patients_slides_are_pooled_into_columns(made_up):
 
 def test_a_flat_peak_is_one_nucleus_at_its_place_on_the_slide():
     logits = np.full((7, 128, 128), -5, np.float32)
-    logits[:4, 10, 20], logits[5, 10, 20] = 2, 3
-    logits[1, 100, 100] = logits[6, 100, 100] = 1
+    logits[:4, 10, 20], logits[5, 10, 20] = 20, 3
+    logits[1, 100, 100] = logits[6, 100, 100] = 60
     found = on_slide(
         Grid(1700, 2000, 0.25), np.array([[1, 0], [0, 1]]), np.stack([find_nuclei(logits)] * 2)
     )

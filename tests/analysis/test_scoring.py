@@ -44,7 +44,7 @@ def strip(real_models):
 @pytest.mark.parametrize(("tumour", "counted"), [(4, 4), (4.5, 4), (4.75, 5)])
 def test_the_score_is_the_mean_over_tiles_over_half_in_the_outline(strip, tumour, counted):
     result = score(strip(tumour))
-    assert result.tumour_mm2 == pytest.approx(tumour * 0.256**2, abs=1e-4)
+    assert result.tumour_mm2 == pytest.approx((tumour * 0.256 + 0.016) * 0.256, abs=1e-4)
     assert result.scores == {
         "mes_epi": pytest.approx(sigmoid(MES_LOGITS[0, :counted]).mean()),
         "er_activity": None,
@@ -52,7 +52,7 @@ def test_the_score_is_the_mean_over_tiles_over_half_in_the_outline(strip, tumour
 
 
 def test_too_little_tumour_gives_a_reason_and_no_score(strip):
-    result = score(strip(3))
+    result = score(strip(2.875))
     assert (result.status, result.scores["mes_epi"]) == ("too_little_tumour", None)
     assert "0.19 mm²" in result.reason
 

@@ -15,7 +15,7 @@ from erlens.core.training.starter.frozen import sections, tumour_spots
 from erlens.core.training.starter.mosaics import mosaic
 from erlens.core.training.starter.nucleus_checks import against_annotators, matches
 from erlens.core.training.starter.steadiness import paraffin_changes
-from erlens.core.training.starter.tumour import NUCLEI, StarterNetwork, train_network
+from erlens.core.training.starter.tumour import STAGES, StarterNetwork, train_network
 from erlens.core.training.starter.tumour_checks import HELD_OUT, on_other_slides
 from erlens.models.networks import load_network
 from erlens.models.registry import load_models, starter_encoder
@@ -25,7 +25,7 @@ from erlens.models.storage import read_document
 def test_the_shipped_tumour_model_does_what_its_card_says(data, real_models):
     model = real_models["tumour"]
     stated = {(m.what, m.metric): m.value for m in model.card.performance}
-    found = on_other_slides(data, model, "the shipped weights")
+    found = on_other_slides(data, model)
     lobules, tumour, stroma, lymphocytes = (m.value for m in found)
     assert (lobules < 0.05, tumour >= 0.9, stroma < 0.02, lymphocytes < 0.1) == (True,) * 4
     assert [m.value for m in found] == pytest.approx(
@@ -81,7 +81,7 @@ def test_held_out_sites_reach_no_training_picture(data):
     assert {id(image) for cells in loaded.cells.values() for image, _, _ in cells} <= images
     assert len(loaded.frozen) == len(tumour_spots(data / "her2st" / "B4.jpg"))
     rng = np.random.default_rng(0)
-    labels = np.stack([mosaic(loaded, NUCLEI.whole, rng)[1][..., 0] for _ in range(40)])
+    labels = np.stack([mosaic(loaded, STAGES[0].whole, rng)[1][..., 0] for _ in range(40)])
     assert 0.1 < (labels[labels != UNKNOWN] > YES / 2).mean() < 0.6
 
 
@@ -92,7 +92,7 @@ def test_the_starter_network_trains_its_encoder_decoder_and_head(data):
     fields.nucls[:] = fields.stroma[:] = fields.brca_m2c
     network = StarterNetwork(load_network(starter_encoder()))
     before, _ = network.trained()
-    train_network(network, fields, NUCLEI, 4, silent)
+    train_network(network, fields, STAGES[0], 4, silent)
     after, head = network.trained()
     moved = {n.split(".")[0] for n, w in after.tensors.items() if (w != before.tensors[n]).any()}
     assert (moved, head.weight.any()) == ({"backbone", "decoder"}, True)

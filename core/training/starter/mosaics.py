@@ -28,6 +28,10 @@ _SOURCES = {
     "frozen": 0.07,
     "stroma": 0.19,
 }
+# BreakHis is soft, and may be finer than it looks. Reduced, it is as crisp as a scan.
+_ZOOMS = {"benign": (0.36, 0.85), "carcinoma": (0.36, 0.85)}
+# Benign lesions are mostly stroma, and it is their epithelium that passes for tumour.
+_TRIES = {"benign": 3}
 
 
 def mosaic(data: TumourData, whole: Mapping[str, float], rng: np.random.Generator) -> Piece:
@@ -50,12 +54,16 @@ def mosaic(data: TumourData, whole: Mapping[str, float], rng: np.random.Generato
 def _piece(data: TumourData, source: str, size: tuple[int, int], rng: np.random.Generator) -> Piece:
     fields: list[Field] = getattr(data, source)
     field = fields[rng.integers(len(fields))]
-    # ER-positive cells are smaller than those of NuCLS, and BreakHis may be finer than it looks.
+    # ER-positive cells are smaller than those of NuCLS.
     large = source == "nucls" and np.median(field.labels[::8, ::8, REGION]) > YES / 2
-    shrinks = large or source in ("benign", "carcinoma")
-    zoom = field.zoom * rng.uniform(0.55 if shrinks else 0.82, 1.18)
-    view = random_view(field.image.shape, size, zoom, rng)
-    image, labels = warp(field.image, view, size, True), warp(field.labels, view, size, False)
+    zoom = field.zoom * rng.uniform(*_ZOOMS.get(source, (0.55 if large else 0.82, 1.18)))
+    views = [random_view(field.image.shape, size, zoom, rng) for _ in range(_TRIES.get(source, 1))]
+    # Haematoxylin absorbs red, so this is the view with the most nuclei.
+    image, view = min(
+        ((warp(field.image, view, size, True), view) for view in views),
+        key=lambda seen: seen[0][..., 0].mean(),
+    )
+    labels = warp(field.labels, view, size, False)
     distance = labels[..., DISTANCE]
     distance[:] = np.where(distance == UNKNOWN, UNKNOWN, np.minimum(distance * zoom, YES))
     if source == "stroma":

@@ -18,6 +18,8 @@ from erlens.models.runtime import runner_for
 
 # Rounding is small but the same all over a slide, so it counts for more.
 _ROUNDING_WEIGHT = 8
+# A slide's mean is read on paraffin, so steadiness there is worth some accuracy on frozen spots.
+_WEIGHT = 8
 
 
 def stained(image: np.ndarray, strength: float) -> np.ndarray:
@@ -28,7 +30,7 @@ def stained(image: np.ndarray, strength: float) -> np.ndarray:
 CHANGES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "pale stain": partial(stained, strength=0.75),
     "strong stain": partial(stained, strength=1.3),
-    "blue cast": lambda image: (image * np.float32([0.88, 0.94, 1])).astype(np.uint8),
+    "blue cast": lambda image: (image * np.array([0.88, 0.94, 1])).astype(np.uint8),
     "JPEG quality 40": partial(compressed, quality=40),
     "quarter turn": lambda image: np.ascontiguousarray(np.rot90(image)),
     "mirror": lambda image: np.ascontiguousarray(image[:, ::-1]),
@@ -56,7 +58,7 @@ def paraffin_changes(folder: Path, encoder: Encoder) -> np.ndarray:
 
     paths = [field.path for field in annotated_fields(folder, "brca_m2c")]
     with ThreadPoolExecutor() as pool:
-        return np.vstack(list(pool.map(changes, paths)))
+        return _WEIGHT * np.vstack(list(pool.map(changes, paths)))
 
 
 def _as_bf16(encoder: Encoder) -> Encoder:

@@ -55,9 +55,11 @@ class Stage(NamedTuple):
 
 
 # The nuclei come first. Left at that, the tumour head takes normal lobules for tumour.
-NUCLEI = Stage(1, 3e-3, 1, {"brca_m2c": 0.36})
-TUMOUR = Stage(0.5, 1.5e-3, 8, {"brca_m2c": 0.24, "benign": 0.11, "carcinoma": 0.03})
-FURTHER = TUMOUR._replace(share=0.16, rate=4e-4)
+STAGES = (
+    Stage(1, 3e-3, 1, {"brca_m2c": 0.36}),
+    Stage(0.5, 1.5e-3, 8, {"brca_m2c": 0.24, "benign": 0.11, "carcinoma": 0.03}),
+    Stage(0.18, 8e-4, 8, {"brca_m2c": 0.24, "benign": 0.2, "carcinoma": 0.02}),
+)
 
 
 class StarterNetwork(nn.Module):
@@ -77,7 +79,7 @@ class StarterNetwork(nn.Module):
 
 def new_network(data: TumourData, progress: Progress) -> StarterNetwork:
     torch.manual_seed(0)
-    return StarterNetwork(_imagenet_network(_batch(data, NUCLEI, 32, 0)[0], progress))
+    return StarterNetwork(_imagenet_network(_batch(data, STAGES[0], 32, 0)[0], progress))
 
 
 def train_network(

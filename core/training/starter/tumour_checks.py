@@ -62,7 +62,7 @@ def on_frozen_section(folder: Path, model: Model) -> list[Measurement]:
     ]
 
 
-def on_other_slides(folder: Path, model: Model, fit: str) -> list[Measurement]:
+def on_other_slides(folder: Path, model: Model) -> list[Measurement]:
     lobules = _analysed(folder / "slides" / "CropBreastSlide_flat.tif", 0.35, model)
     biopsy = _analysed(folder / "slides" / "lobular_biopsy_40x.svs", None, model)
     regions = {"Normal lobules": _outlined(lobules, (0, 0, np.inf, np.inf))}
@@ -70,9 +70,9 @@ def on_other_slides(folder: Path, model: Model, fit: str) -> list[Measurement]:
         regions[f"Lobular biopsy, {name} box"] = _outlined(biopsy, box)
     kinds = biopsy.maps.nuclei.within(*BIOPSY_BOXES["tumour"]).kind
     return [
-        *(_share(f"{what} ({fit})", within, "cells") for what, within in regions.items()),
+        *(_share(what, within, "cells") for what, within in regions.items()),
         _share(
-            f"Lobular biopsy, tumour box ({fit})",
+            "Lobular biopsy, tumour box",
             kinds == NUCLEUS_KINDS.index("lymphocyte"),
             "nuclei",
             "share called lymphocytes",
