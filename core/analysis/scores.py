@@ -6,14 +6,13 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel
 
-from erlens.core.analysis.kept import METHOD_VERSION
 from erlens.core.analysis.maps import PER_CELL
 from erlens.core.analysis.measurements import agreements, measure_tumour
 from erlens.core.analysis.outline import area_mm2, tumour_outline
 from erlens.core.analysis.pooling import pooled_fields, slide_score
 from erlens.core.analysis.regions import UNCORRECTED, Corrections
 from erlens.core.analysis.result import Analysis
-from erlens.core.analysis.tumour import tumour_cover, tumour_tiles, why_too_little
+from erlens.core.analysis.tumour import doubtful_mm2, tumour_cover, tumour_tiles, why_too_little
 from erlens.core.slides.fields import Fields
 from erlens.core.slides.grid import CELLS_PER_TILE, block_repeat
 from erlens.models.card import Evidence, Task
@@ -38,6 +37,7 @@ class Scores(BaseModel):
     tumour_mm2: float
     blurred_mm2: float
     ink_mm2: float
+    doubtful_mm2: float = 0
     tiles: int
     tumour_tiles: int
     damaged_tiles: int
@@ -51,8 +51,6 @@ class Scores(BaseModel):
     device: str | None
     # False from a correction that adds fields until they are embedded.
     complete: bool = True
-    # That of the release which scored the maps. None where it was the one that made them.
-    method: int | None = None
 
 
 def wanted_fields(analysis: Analysis, layer: str, corrections: Corrections) -> np.ndarray:
@@ -118,6 +116,7 @@ def score(analysis: Analysis, corrections: Corrections = UNCORRECTED) -> Scores:
         tumour_mm2=round(tumour_mm2, 4),
         blurred_mm2=round(blurred_mm2, 4),
         ink_mm2=round(float(maps.ink_share[beside_tissue].sum()) * maps.grid.cell_mm2, 4),
+        doubtful_mm2=round(doubtful_mm2(maps, about.models.get("tumour"), corrections), 4),
         tiles=int(maps.tiles.sum()) if maps.logits else 0,
         tumour_tiles=int(counted.sum()),
         damaged_tiles=int(maps.damaged.sum()),
@@ -130,7 +129,6 @@ def score(analysis: Analysis, corrections: Corrections = UNCORRECTED) -> Scores:
             for layer, card in about.models.items()
         },
         device=about.device,
-        method=METHOD_VERSION,
         complete=is_complete(analysis, corrections),
     )
 

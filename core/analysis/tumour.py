@@ -82,11 +82,26 @@ def tumour_cells(maps: Maps, card: ModelCard, corrections: Corrections) -> np.nd
     In normal lobules it wavers from gland to gland, and in carcinoma it does not. So a call stands
     only where most of the epithelial nuclei around it are called too.
     """
-    threshold = corrections.tumour_threshold or card.threshold
-    called = sigmoid(maps.fine_logits("tumour")) > threshold
+    called = _called(maps, card, corrections)
     votes = maps.epithelium * (called - np.float32(_LEAST_CALLED))
     agreed = cv2.GaussianBlur(votes, (0, 0), _VOTING_STEPS) >= 0
     return called & agreed & block_repeat(maps.judged & usable(maps), PER_CELL)
+
+
+def _called(maps: Maps, card: ModelCard, corrections: Corrections) -> np.ndarray:
+    return sigmoid(maps.fine_logits("tumour")) > (corrections.tumour_threshold or card.threshold)
+
+
+def doubtful_mm2(maps: Maps, card: ModelCard | None, corrections: Corrections) -> float:
+    """What only the vote of `tumour_cells` keeps out of the outline, where nothing is drawn."""
+    if card is None:
+        return 0
+    tissue = block_repeat(maps.judged & usable(maps), PER_CELL)
+    generous = with_stroma(_called(maps, card, corrections) & tissue, np.zeros_like(tissue))
+    settled = tumour_cover(maps, card, corrections) | covered(
+        corrections.regions, "exclude", maps.grid
+    )
+    return float((generous & tissue & ~settled).sum()) * maps.grid.cell_mm2 / PER_CELL**2
 
 
 def found_tumour(maps: Maps, card: ModelCard, corrections: Corrections) -> np.ndarray:

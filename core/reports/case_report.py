@@ -81,7 +81,9 @@ def case_report(workspace: Workspace, case: Case, anonymous: bool = False) -> by
 
 
 def _slide(case: Case, record: SlideRecord, entry: Entry, name: str) -> dict[str, Any]:
-    remarks = [entry.result.reason, findings.left_out_text(entry.result)] if entry.result else []
+    remarks = []
+    if result := entry.result:
+        remarks = [result.reason, findings.doubt_text(result), findings.left_out_text(result)]
     if record.edits:
         remarks.append(f"Edited: {', '.join(record.edits)}.")
     if record.regions:

@@ -18,6 +18,7 @@ from erlens.core.survival.risk import Risk
 from erlens.models.card import ModelCard
 
 NO_PATIENT_SCORE = "Map only: this model gives no score for a patient."
+_LEAST_DOUBTFUL_MM2 = 0.1
 LEARNT = "A model was trained on this patient, so its score here is flattering."
 
 
@@ -79,6 +80,16 @@ def left_out_text(result: Scores) -> str | None:
     if count := result.damaged_tiles:
         parts.append(f"{count} damaged tile{'s' * (count > 1)}")
     return f"Left out: {', '.join(parts)}." if parts else None
+
+
+def doubt_text(result: Scores) -> str | None:
+    if result.doubtful_mm2 < max(_LEAST_DOUBTFUL_MM2, result.tumour_mm2 / 4):
+        return None
+    return (
+        f"The model is unsure of {result.doubtful_mm2:.1f} mm² outside the outline. That may be "
+        "benign lobules, or tumour unlike its training, such as a frozen section's. Look, and draw "
+        "any tumour."
+    )
 
 
 def scale_text(record: SlideRecord) -> str | None:

@@ -13,7 +13,7 @@ from erlens.core.analysis.outline import inside, tumour_outline
 from erlens.core.analysis.regions import Corrections
 from erlens.core.analysis.result import Analysis
 from erlens.core.analysis.scores import PHENOTYPES, Scores
-from erlens.core.reports.findings import cautions
+from erlens.core.reports.findings import cautions, doubt_text
 from erlens.core.reports.geojson import qupath_detections, qupath_objects
 from erlens.core.reports.map_pictures import overview_png, panels
 from erlens.core.store.slides import SlideRecord, open_slide
@@ -27,7 +27,6 @@ class SlideResult(Scores):
     mpp_supplied: bool
     cautions: list[str] = []
     complete: bool = Field(default=True, exclude=True)
-    method: int | None = Field(default=None, exclude=True)
     # What each class in this run's file of regions became.
     region_classes: dict[str, str] = {}
 
@@ -48,7 +47,10 @@ def slide_result(record: SlideRecord, scores: Scores, analysis: Analysis) -> Sli
         slide=record.name,
         synthetic=record.synthetic,
         mpp_supplied=record.supplied_mpp is not None,
-        cautions=cautions(record, analysis.about.models.values()),
+        cautions=[
+            *cautions(record, analysis.about.models.values()),
+            *filter(None, [doubt_text(scores)]),
+        ],
         **dict(scores),
     )
 

@@ -149,7 +149,7 @@ class _Painter:
         rng = self.rng
         at = (int(y / COARSE), int(x / COARSE))
         radius = (10.6 - 3 * activity) * np.exp(rng.normal(0, 0.2 - 0.12 * activity))
-        stretch = 1.08 + 0.6 * self.mesenchymal[at]
+        stretch = 1.04 + 0.3 * self.mesenchymal[at]
         axes = np.array([radius * stretch, radius / stretch])
         angle = self.direction[at] + rng.normal(0, 70 - 60 * self.mesenchymal[at])
         shade = int(rng.uniform(62, 118))

@@ -84,9 +84,9 @@ def _add_scores(record: SlideRecord, path: Path, known: Scores | None = None) ->
         return
     result = record.results[path.stem] = known or score(analysis, record)
     scores = {kept.version: kept for kept in record.scores}
-    tumour, method = about.digests.get("tumour", ""), result.method or about.method
+    tumour = about.digests.get("tumour", "")
     for layer, digest in about.digests.items():
-        value, version = result.scores.get(layer), (digest, method, tumour)
+        value, version = result.scores.get(layer), (digest, about.method, tumour)
         # A result that waits for fields says nothing against another's score.
         if value is not None or result.complete:
             scores.pop(version, None)
@@ -96,7 +96,7 @@ def _add_scores(record: SlideRecord, path: Path, known: Scores | None = None) ->
                 value=value,
                 tumour_mm2=result.tumour_mm2,
                 learnt=about.models[layer].learnt_from(record.marks),
-                method=method,
+                method=about.method,
                 tumour_digest=tumour,
             )
     record.scores = list(scores.values())

@@ -39,6 +39,8 @@ def show_findings(
             st.markdown(f"{title}: **{form.format(amount)}**", help=_about(name, result))
     if result.reason:
         st.info(f"**No score.** {result.reason}")
+    if doubt := findings.doubt_text(result):
+        st.caption(f":orange[:material/warning:] {doubt}")
     if record.edits:
         st.caption(f":material/edit: Edited: {', '.join(record.edits)}.")
     if left_out := findings.left_out_text(result):

@@ -18,6 +18,7 @@ from erlens.core.analysis.result import Analysis, Provenance, read_analysis, sav
 from erlens.core.analysis.scores import score
 from erlens.core.cohorts.cohort import About, Cohort
 from erlens.core.cohorts.measurement_columns import with_measurements
+from erlens.core.reports.findings import doubt_text
 from erlens.core.reports.geojson import qupath_detections
 from erlens.core.reports.map_pictures import panels
 from erlens.core.reports.slide_files import heatmap_table
@@ -92,7 +93,9 @@ def test_a_patchy_map_over_epithelium_is_taken_for_lobules(made_up):
         [(64 * x + 9, 64 * y + 9, 0) for y, x in np.argwhere(where)] for where in (square(), cells)
     )
     assert tumour_outline(made_up(cells, nuclei=glands)).is_empty
-    assert score(made_up(cells, nuclei=nests)).tumour_mm2 > 2
+    assert "unsure of 2.4 mm²" in doubt_text(score(made_up(cells, nuclei=glands)))
+    sure = score(made_up(cells, nuclei=nests))
+    assert (sure.tumour_mm2 > 2, doubt_text(sure)) == (True, None)
 
 
 def test_the_outline_stops_at_the_tissues_edge(made_up):

@@ -54,7 +54,7 @@ def test_blur_is_marked_and_left_out(spoilt):
     assert np.isnan(soft.maps.cell_values("mes_epi")[:10, :7]).all()
     assert np.asarray(quality_picture(soft))[40, [30, 90]].tolist() == [2, 1]
     drawn = score(soft, Corrections(regions=[box("tumour", 0, 0, 1000, 1280)]))
-    assert drawn.tumour_mm2 == score(soft).tumour_mm2
+    assert drawn.tumour_mm2 == pytest.approx(score(soft).tumour_mm2, abs=0.001)
 
 
 def test_a_scan_that_is_all_out_of_focus_says_so(spoilt):

@@ -67,7 +67,9 @@ def test_from_the_button_through_a_kill_to_the_biopsy(
         page.get_by_role("button", name=biopsy.name).click()
         layer = page.locator(".st-key-finding-er_activity")
         expect(layer).to_contain_text("slides read", timeout=120_000)
-        expect(layer).to_contain_text(re.compile(r"patient-level.*\(0\.\d\d\)"), timeout=400_000)
+        expect(layer).to_contain_text(
+            re.compile(r"tested on patients.*\(0\.\d\d\)"), timeout=400_000
+        )
         page.locator(".erl-viewer[data-maps=complete]").wait_for()
         for key, title in (("mes_epi", "Mes/Epi"), ("er_activity", "ER activity")):
             page.locator(f"[data-layer={key}]").click()

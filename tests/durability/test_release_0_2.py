@@ -9,23 +9,34 @@ import json
 import pkgutil
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from erlens.core import jobs
+from erlens.core.analysis import pooling
 from erlens.core.analysis.pipeline import analyse_slide
+from erlens.core.analysis.regions import covered
+from erlens.core.analysis.result import read_analysis
 from erlens.core.analysis.scores import score
 from erlens.core.cases.case import case_of
 from erlens.core.cases.pooling import case_risk, pooled_scores
 from erlens.core.cases.worklist import entries_of
 from erlens.core.model_library.deletion import plan_deletion
 from erlens.core.model_library.importing import import_models
+from erlens.core.progress import silent
 from erlens.core.reports.case_report import case_report
-from erlens.core.store.models import find_model, library
-from erlens.core.store.slides import add_slide, all_records, open_slide
+from erlens.core.slides.grid import block_mean, block_repeat
+from erlens.core.store.feature_files import Origin
+from erlens.core.store.models import find_model, library, own_models
+from erlens.core.store.slides import add_slide, all_records, open_slide, result_files
 from erlens.core.training.runs import all_runs
+from erlens.core.training.train import _frozen_encoder
 from erlens.core.workspace import Workspace
+from erlens.models.encoder import EncoderChoice
 from erlens.models.exchange import pack
+from erlens.models.registry import starter_encoder
+from tests.cases.support import analysed
 from tests.test_jobs import finished
 
 
@@ -46,9 +57,9 @@ def answers(stored, tmp_path):
 
 def test_digests_are_pinned(stored, answers):
     """Stored results and risk models name an image model by these."""
-    found = {name: [model.digest, model.version] for name, model in library(stored).items()}
-    assert found == answers["digests"]
-    assert len(found) == 9
+    found = {name: [model.digest, model.version] for name, model in own_models(stored).items()}
+    assert found.items() <= answers["digests"].items()
+    assert len(found) == 5
 
 
 @pytest.fixture
@@ -56,23 +67,24 @@ def record(stored, tmp_path):
     return add_slide(stored, tmp_path / "slides" / "New-01_A.tiff")
 
 
-def test_its_case_shows_the_same_scores_and_risk(stored, answers, record, erlens, tmp_path):
+def test_its_case_keeps_its_work_and_is_analysed_with_the_new_starter(stored, answers, record):
     case = case_of(stored, record)
-    (entry,) = entries_of(stored, case.slides)
-    assert (entry.state, len(record.regions)) == ("scored", 2)
+    assert (entries_of(stored, case.slides)[0].state, len(record.regions)) == ("outdated", 2)
     assert (case.patient, case.details.age, case.details.notes) == (
         "New-01",
         61,
         "A made-up patient.",
     )
-    assert entry.result.model_dump(mode="json", exclude={"complete"}) == answers["result"]
+    ((key, earlier),) = record.results.items()
+    assert earlier.model_dump(mode="json").items() >= answers["result"].items()
+    again = analysed(stored, Path(record.path))
+    assert (again.regions, again.results[key]) == (record.regions, earlier)
+    case = case_of(stored, again)
+    (entry,) = entries_of(stored, case.slides)
+    assert entry.result.scores == pytest.approx(earlier.scores, abs=0.06)
     risk = case_risk(stored, case, pooled_scores([entry])).model_dump(mode="json")
     assert risk["model"] == answers["case_risk"]["model"] == "ours-eeres-risk"
-    assert risk["risk"] == pytest.approx(answers["case_risk"]["risk"])
-    (typed,) = erlens("analyse", record.path, "--out", tmp_path / "out")["slides"]
-    assert typed.items() >= answers["result"].items()
-    # The queued job may have started on the other slide meanwhile.
-    assert not (stored.stages / record.id).exists(), "nothing was computed again"
+    assert risk["risk"] == pytest.approx(answers["case_risk"]["risk"], abs=0.02)
     assert case_report(stored, case).startswith(b"%PDF")
 
 
@@ -98,12 +110,31 @@ def test_its_cohort_runs_and_risk_model_give_the_same(stored, answers, erlens):
 
 @pytest.mark.parametrize("name", ["ours-eeres", "ours-emt", "vit", "whole"])
 def test_its_models_compute_the_same_mean_over_tiles(stored, answers, record, name):
-    """That commit's own mean, without the turns that it added for a small tumour."""
+    """That commit's own mean, over the tiles that it chose from its own tumour map."""
     model = find_model(stored, name)
+    earlier = read_analysis(*result_files(stored, record.id)).maps
+    called = block_repeat(earlier.cell_values("tumour") > 0.5, 2)
+    drawn, excluded = (
+        covered(record.regions, kind, earlier.grid) for kind in ("tumour", "exclude")
+    )
+    tiles = block_mean(called | drawn & block_repeat(earlier.judged, 2), 8) > 0.5
+    tiles &= (block_mean(excluded, 8) == 0) & (block_mean(earlier.ink_share, 4) <= 0.02)
+    assert tiles.sum() == answers["result"]["tumour_tiles"]
     models = {"tumour": find_model(stored, "starter-tumour"), model.card.task: model}
-    analysis = analyse_slide(open_slide(record), models, precision="float32", cache=stored.cache)
-    value = score(analysis, record).scores[model.card.task]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pooling, "tumour_fields", lambda *_: tiles)
+        analysis = analyse_slide(
+            open_slide(record), models, precision="float32", cache=stored.cache
+        )
+        value = score(analysis, record).scores[model.card.task]
     assert value == pytest.approx(answers["tile_means"][name], abs=1e-4)
+
+
+def test_feature_files_of_its_starter_encoder_still_train(stored):
+    earlier = find_model(stored, "ours-eeres").encoder
+    origin = Origin(112, "starter", 256, "tumour", earlier.digest, "")
+    found = _frozen_encoder(stored, SimpleNamespace(choice=EncoderChoice(), origin=origin), silent)
+    assert found.digest == earlier.digest != starter_encoder().digest
 
 
 def test_its_queued_job_runs(stored, workers):

@@ -123,8 +123,13 @@ def test_qupath_gets_tiles_in_place_and_gives_only_regions_back(workspace, folde
     record = load_record(workspace, record.id)
     analysis = stored_analysis(workspace, record, active_models(workspace, True))
     exported = qupath_objects(analysis, record)
-    tumour = [found.outline for found in parsed(exported) if found.name == "Tumor"]
-    assert len(tumour) == next(iter(record.results.values())).tumour_tiles > 3
+    tumour, foci = (
+        [found.outline for found in parsed(exported) if found[:2] == (kind, "Tumor")]
+        for kind in ("tile", "detection")
+    )
+    (result,) = record.results.values()
+    assert len(tumour) == result.tumour_tiles > 3
+    assert sum(shapely.area(foci)) / 4e6 == pytest.approx(result.tumour_mm2, abs=1e-4)
     x, y = shapely.get_coordinates(shapely.centroid(tumour)).astype(int).T
     assert drawing.tumour[y // 8, x // 8].all()
     (back,) = annotations_for(open_slide(record), "a", exported.encode(), {}).regions
