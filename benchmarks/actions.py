@@ -88,7 +88,7 @@ def _in_the_app(workspace: Workspace, path: Path) -> str:
         "a drawn region": draw,
         "PDF": partial(case_report, workspace, case),
         "overview": partial(slide_overview, record, analysis),
-        "CSV": partial(heatmap_csv, analysis),
+        "CSV": partial(heatmap_csv, analysis, record),
         "GeoJSON": partial(qupath_objects, analysis, record),
     }
     return ", ".join(f"{name} {seconds(action):.2f} s" for name, action in actions.items())  # type: ignore[arg-type]

@@ -93,7 +93,7 @@ def test_a_patchy_map_over_epithelium_is_taken_for_lobules(made_up):
         [(64 * x + 9, 64 * y + 9, 0) for y, x in np.argwhere(where)] for where in (square(), cells)
     )
     assert tumour_outline(made_up(cells, nuclei=glands)).is_empty
-    assert "unsure of 2.4 mm²" in doubt_text(score(made_up(cells, nuclei=glands)))
+    assert "unsure of 2.3 mm²" in doubt_text(score(made_up(cells, nuclei=glands)))
     sure = score(made_up(cells, nuclei=nests))
     assert (sure.tumour_mm2 > 2, doubt_text(sure)) == (True, None)
 

@@ -244,7 +244,7 @@ def test_each_format_gives_its_result_in_the_app(page, url, data, workspace, tmp
         page.get_by_role("button", name=name).click()
         expect(page.locator(".st-key-beside")).to_contain_text(words)
         page.locator(".erl-viewer[data-drawn]").wait_for()
-        expect(page.locator("[data-part=message]")).to_be_hidden()
+        expect(page.locator("[data-part=message]")).not_to_contain_text("could not be loaded")
         if name.startswith("Crop"):
             page.get_by_role("spinbutton").fill("0.35")
             page.get_by_role("button", name="Use this scale").click()

@@ -48,7 +48,7 @@ def test_the_report_holds_the_case_and_says_that_it_was_edited(workspace, folder
         "Edited: 1 region excluded",
         "The slides disagree",
         "evidence: patient",
-        "Most Mes",
+        "Most mesenchymal",
         "Least active",
         f"starter-tumour, version {active_models(workspace, True)['tumour'].digest[:8]}",
     ):

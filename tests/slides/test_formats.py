@@ -18,6 +18,7 @@ from erlens import cli
 from erlens.commands.root import run
 from erlens.core import doctor
 from erlens.core.analysis.pipeline import analyse_slide
+from erlens.core.analysis.regions import UNCORRECTED
 from erlens.core.reports.map_pictures import overview_png, panels
 from erlens.core.reports.viewer_layers import tissue_png
 from erlens.core.slides.deepzoom import field_jpeg, thumbnail_jpeg, tile_jpeg
@@ -104,7 +105,7 @@ def test_saved_pictures_carry_no_profile_and_reopen(data, workspace):
     slide = Slide.open(data / "slides" / "luna-1065626.svs")
     analysis = analyse_slide(slide, active_models(workspace, False))
     for saved in (
-        overview_png(panels(slide, analysis, [])),
+        overview_png(panels(slide, analysis, UNCORRECTED)),
         tissue_png(analysis),
         thumbnail_jpeg(slide),
     ):

@@ -11,7 +11,7 @@ import timm
 from safetensors.torch import save_file
 
 from erlens.core.analysis.pipeline import analyse_slide
-from erlens.core.analysis.regions import Region
+from erlens.core.analysis.regions import UNCORRECTED, Region
 from erlens.core.progress import silent
 from erlens.core.reports.geojson import write_regions
 from erlens.core.reports.slide_files import heatmap_csv
@@ -52,7 +52,9 @@ def test_features_learn_the_planted_signal(erlens, practice_slides, labels, work
     assert result["n_slides"] + len(result["skipped"]) == 50
     assert result["auc"] >= 0.9
     assert any("for age and stage alone" in note for note in result["notes"])
-    assert (result["risk_model"], result["synthetic"]) == (None, True), "too few are followed"
+    assert (result["risk_model"], result["synthetic"]) == ("m-risk", True)
+    assert result["n_slides"] >= 49
+    assert any("of the score's variance" in note for note in result["notes"])
     assert find_model(workspace, "m").card.synthetic
 
 
@@ -109,7 +111,7 @@ def test_a_whole_slide_model_scores_and_attributes(
     assert analysis.about.whole_slide_scores["er_activity"] == pytest.approx(
         held_out["score"], abs=0.05
     )
-    cells = pd.read_csv(io.StringIO(heatmap_csv(analysis)))
+    cells = pd.read_csv(io.StringIO(heatmap_csv(analysis, UNCORRECTED)))
     assert cells["er_activity"].isna().all()
     assert cells["er_activity_attribution"].std() > 0.05
 

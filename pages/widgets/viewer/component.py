@@ -38,6 +38,8 @@ def show_viewer(
     case: Sequence[SlideRecord],
 ) -> None:
     live = entry.state in ("queued", "running")
+    # This slide first, as a presentation numbers slides in the order that it meets them.
+    names = {each.id: shown("Slide", Path(each.path)) for each in (record, *case)}
     data = {
         "id": record.id,
         "width": slide.width,
@@ -53,9 +55,7 @@ def show_viewer(
         },
         "regions": [region.model_dump() for region in record.regions],
         "galleries": galleries,
-        "others": {
-            other.id: shown("Slide", Path(other.path)) for other in case if other.id != record.id
-        },
+        "others": {key: name for key, name in names.items() if key != record.id},
         "maps": _maps(record, slide, entry) if slide.mpp and (entry.result or live) else None,
     }
     # OpenSeadragon listens on the document, which cannot see into a shadow root.
