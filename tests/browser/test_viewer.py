@@ -12,7 +12,6 @@ from erlens.core.store.slides import add_slide, load_record, result_files
 from tests.browser.harness import until
 from tests.browser.test_case_review import CENTRES, drag, open_slide
 from tests.browser.test_slide_review import VIEW, at_rest, look_at, on_screen, screen
-from tests.cases.support import analysed
 
 
 def test_cells_stay_in_sight_and_are_marked_where_they_are(page, url, region, workspace):
@@ -76,11 +75,10 @@ def test_regions_are_undone_and_redone_across_a_refresh(page, url, region, works
     stored("tumour", "exclude")
 
 
-def test_an_immunostain_moves_with_the_slide_once_aligned(page, url, folder, data, workspace):
-    record = analysed(workspace, folder / "a.tiff")
+def test_an_immunostain_moves_with_the_slide_once_aligned(page, url, region, data, workspace):
     stain = add_slide(workspace, data / "slides" / "luna-1065626.svs")
-    assign(workspace, {record.id: "Ann", stain.id: "Ann"})
-    open_slide(page, url, record)
+    assign(workspace, {region.id: "Ann", stain.id: "Ann"})
+    open_slide(page, url, region)
     page.keyboard.press("s")
     page.get_by_role("combobox", name="Second layer").select_option(label="luna-1065626.svs")
     page.get_by_role("button", name="Align").wait_for()

@@ -87,7 +87,7 @@ def test_any_number_of_models_run_side_by_side(workspace, erlens, practice, tmp_
     (result,) = erlens("analyse", practice, "--out", tmp_path)["slides"]
     assert len(set(result["scores"].values()) - {None}) == 5
     heading = (tmp_path / "practice" / "heatmap.csv").read_text().splitlines()[0]
-    assert heading.endswith("er_activity,er_activity_rival,other,other_grade")
+    assert heading.endswith("er_activity,er_activity_rival,other,other_grade,counted")
     assert list(active_models(workspace, False)) == ["tumour", "mes_epi"], "synthetic on real"
     deactivate(workspace, "ki67")
     deactivate(workspace, "rival")

@@ -25,8 +25,8 @@ export class Pane {
       tileSources: {
         width: data.width,
         height: data.height,
-        tileSize: data.tileSize,
-        tileOverlap: data.overlap,
+        tileSize: view.data.tileSize,
+        tileOverlap: view.data.overlap,
         minLevel: Math.min(8, Math.ceil(Math.log2(Math.max(data.width, data.height)))),
         getTileUrl: (level, x, y) => `/slides/${data.id}/tiles/${level}/${x}_${y}.jpg`,
       },
