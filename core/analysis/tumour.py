@@ -127,7 +127,7 @@ def with_stroma(cells: np.ndarray, unread: np.ndarray) -> np.ndarray:
     _, regions, sizes, _ = cv2.connectedComponentsWithStats(around, connectivity=4)
     enclosed = sizes[:, cv2.CC_STAT_AREA] <= _MOST_ENCLOSED
     enclosed[regions[0, 0]] = False
-    return (found | enclosed[regions[1:-1, 1:-1]]) & ~unread
+    return (found | enclosed[np.asarray(regions, np.int32)[1:-1, 1:-1]]) & ~unread
 
 
 def tumour_cover(maps: Maps, card: ModelCard | None, corrections: Corrections) -> np.ndarray:
