@@ -69,7 +69,7 @@ def test_a_worker_killed_midway_loses_and_doubles_nothing(
         {path.relative_to(out): path.read_bytes() for path in out.glob("*/[!.]*")}
         for out in (tmp_path / "far", tmp_path / "near")
     )
-    assert (far == near, len(far)) == (True, 4 * len(slides))
+    assert (far == near, len(far)) == (True, 6 * len(slides))
 
 
 @pytest.mark.parametrize("name", ["starter", "kaiko-vits16"])
