@@ -153,9 +153,9 @@ def _pictures(
         jpeg = imagecodecs.jpeg8_encode(np.asarray(picture), 90, subsampling="444")
         shown.append({"title": title, "file": page.add(bytes(jpeg))})
         if layer is None:
-            shown[-1]["caption"] = (
-                f"{slide.width * slide.known_mpp() / 1000:.1f} mm across. Green: the tumour"
-            )
+            outlined = ". Green: the tumour" * bool(entry.result and entry.result.tumour_mm2)
+            width = slide.width * slide.known_mpp() / 1000
+            shown[-1]["caption"] = f"{width:.1f} mm across{outlined}"
             continue
         shown[-1] |= scale_of(layer)._asdict()
         if spread := spreads.get(layer.key):
