@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 import shapely
-from scipy.spatial.distance import pdist
 
 from erlens.core.analysis.nuclei import Nuclei
 from erlens.core.analysis.outline import area_mm2, inside
@@ -61,9 +60,10 @@ def measure_tumour(
     if not (area and tissue_mm2):
         return {}
     hulls = (shapely.get_coordinates(focus.convex_hull) for focus in outline.geoms)
+    longest = max(np.linalg.norm(hull[:, None] - hull, axis=2).max() for hull in hulls)
     found = {
         "tumour_mm2": area,
-        "length_mm": max(pdist(hull).max() for hull in hulls) * grid.mpp / 1000,
+        "length_mm": longest * grid.mpp / 1000,
         "tissue_share": min(area / tissue_mm2, 1),
     }
     kinds = nuclei.kind[inside(outline, grid, nuclei.x, nuclei.y)]

@@ -76,6 +76,11 @@ def usable(maps: Maps) -> np.ndarray:
     return ~(unread | maps.blurred | (maps.ink_share > _MOST_LEFT_OUT))
 
 
+def _usable_tissue(maps: Maps) -> np.ndarray:
+    """GRID to a tile's side."""
+    return block_repeat(maps.judged & usable(maps), PER_CELL)
+
+
 def tumour_cells(maps: Maps, card: ModelCard, corrections: Corrections) -> np.ndarray:
     """GRID to a tile's side: where the model sees tumour cells.
 
@@ -85,7 +90,7 @@ def tumour_cells(maps: Maps, card: ModelCard, corrections: Corrections) -> np.nd
     called = _called(maps, card, corrections)
     votes = maps.epithelium * (called - np.float32(_LEAST_CALLED))
     agreed = cv2.GaussianBlur(votes, (0, 0), _VOTING_STEPS) >= 0
-    return called & agreed & block_repeat(maps.judged & usable(maps), PER_CELL)
+    return called & agreed & _usable_tissue(maps)
 
 
 def _called(maps: Maps, card: ModelCard, corrections: Corrections) -> np.ndarray:
@@ -96,7 +101,7 @@ def doubtful_mm2(maps: Maps, card: ModelCard | None, corrections: Corrections) -
     """What only the vote of `tumour_cells` keeps out of the outline, where nothing is drawn."""
     if card is None:
         return 0
-    tissue = block_repeat(maps.judged & usable(maps), PER_CELL)
+    tissue = _usable_tissue(maps)
     generous = with_stroma(_called(maps, card, corrections) & tissue, np.zeros_like(tissue))
     settled = tumour_cover(maps, card, corrections) | covered(
         corrections.regions, "exclude", maps.grid
@@ -135,7 +140,7 @@ def tumour_cover(maps: Maps, card: ModelCard | None, corrections: Corrections) -
     if card is None:
         return np.zeros(np.multiply(maps.grid.tile_shape, GRID), bool)
     drawn, excluded = (covered(corrections.regions, k, maps.grid) for k in ("tumour", "exclude"))
-    tissue = block_repeat(maps.judged & usable(maps), PER_CELL)
+    tissue = _usable_tissue(maps)
     return (found_tumour(maps, card, corrections) | drawn) & tissue & ~excluded
 
 

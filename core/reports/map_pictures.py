@@ -79,8 +79,9 @@ def _stroke(shown: Sequence[Panel], lines: list[np.ndarray], colour: str, scale:
     for ink, width in (("white", 4), (colour, 2)) if lines else ():
         mask = np.zeros(np.multiply(shown[0].picture.size[::-1], _FINER), np.uint8)
         cv2.polylines(mask, _scaled(lines, scale), True, (255,), width * _FINER)
+        smooth = Image.fromarray(mask).reduce(_FINER)
         for panel in shown:
-            panel.picture.paste(ink, mask=Image.fromarray(mask).reduce(_FINER))
+            panel.picture.paste(ink, mask=smooth)
 
 
 def _scaled(lines: Iterable[np.ndarray], scale: float) -> list[np.ndarray]:

@@ -95,7 +95,7 @@ def nuclei_table(analysis: Analysis) -> pd.DataFrame:
 
 
 def nuclei_csv(analysis: Analysis) -> bytes:
-    """Through Arrow, which writes millions of rows ten times as fast as pandas."""
+    """Through Arrow, as a slide can have millions of rows."""
     table, text = nuclei_table(analysis), io.BytesIO()
     text.write(f"{','.join(table)}\n".encode())
     plain = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
