@@ -23,6 +23,8 @@ def main() -> None:
         st.Page("pages/case.py", title="Case", visibility="hidden"),
         st.Page("pages/slide.py", title="Slide"),
         st.Page("pages/risk.py", title="Risk"),
+        st.Page("pages/board.py", title="Board"),
+        st.Page("pages/evidence.py", title="Evidence"),
         st.Page("pages/cohort.py", title="Cohort"),
         st.Page("pages/train.py", title="Train"),
         st.Page("pages/model_library.py", title="Models"),

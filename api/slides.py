@@ -14,7 +14,8 @@ from erlens.api.arguments import Answers, FilePath, Names, as_answers, as_list, 
 from erlens.api.patient_risk import PatientRisk, risk_of
 from erlens.api.result import Result
 from erlens.core.batch import Analysed, Options, analyse_file
-from erlens.core.cases.pooling import ranked_risk_models
+from erlens.core.cases.details import Details
+from erlens.core.cases.pooling import risk_choices
 from erlens.core.embedding import embed_slide
 from erlens.core.progress import Progress, silent
 from erlens.core.reports.slide_figure import slide_figure
@@ -28,7 +29,7 @@ from erlens.core.store.encoders import encoder_choice
 from erlens.core.store.feature_files import Embeddings, feature_path, write_feature_file
 from erlens.core.store.slides import open_slide
 from erlens.core.survival.risk import accepts, parse_patient
-from erlens.core.survival.risk_model import find_risk_model
+from erlens.core.survival.risk_library import find_risk_model
 from erlens.core.workspace import Workspace
 
 
@@ -76,16 +77,17 @@ class SlideAnalysis(Result, SlideResult):
         model: str | None = None,
         er: str = "positive",
         her2: str = "negative",
+        sex: str = "female",
     ) -> PatientRisk:
         """By a risk model that was fitted for one of these scores; without one, by the default."""
         about = self._analysed.analysis.about
         scored = {about.source(k): v for k, v in self.scores.items() if v is not None}
         workspace = Workspace()
-        ranked = ranked_risk_models(workspace, list(scored), self.synthetic)
+        ranked = risk_choices(workspace, Details(), list(scored), self.synthetic)
         chosen = find_risk_model(workspace, model or next(iter(ranked)))
         source = next((source for source in scored if accepts(chosen, source)), None)
         activity = scored[source] if source else None
-        return risk_of(chosen, parse_patient(age, str(stage), er, her2, activity))
+        return risk_of(chosen, parse_patient(age, stage, er, her2, activity, sex=sex))
 
     @checked
     def save(self, folder: FilePath) -> None:

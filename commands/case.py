@@ -20,7 +20,7 @@ def group(
     check_only: CheckOnly = False,
     as_json: AsJson = False,
 ) -> None:
-    """Give a folder's slides to the patients of a table, with their age, stage and receptors."""
+    """Give a folder's slides to the patients of a table, with the details that it holds."""
     from erlens.core.cases.grouping import group_job, grouping_from, read_grouping
     from erlens.core.cases.worklist import worklist
     from erlens.core.cohorts.slide_matching import match_lines, match_rows
@@ -56,16 +56,19 @@ def scores(folder: Path, out: Out) -> None:
 
 @app.command()
 def report(
-    slide: Path,
+    slides: list[Path],
     out: Out,
     anonymous: Annotated[bool, typer.Option("--anonymous", help="No names or notes.")] = False,
 ) -> None:
-    """Write the one-page PDF of the case that a slide belongs to, analysing what is left."""
+    """Write a PDF with a page for each slide's case, analysing what is left."""
+    from erlens.core.cases.boards import USUAL_TITLE
     from erlens.core.cases.case import analysed_case
-    from erlens.core.reports.case_report import case_report
+    from erlens.core.reports.case_report import board_report
     from erlens.core.workspace import Workspace
     from erlens.models.storage import write_atomically
 
     workspace = Workspace()
-    case = analysed_case(workspace, slide, progress_on_stderr(slide.name))
-    write_atomically(out, case_report(workspace, case, anonymous))
+    found = (analysed_case(workspace, slide, progress_on_stderr(slide.name)) for slide in slides)
+    cases = list({case.key: case for case in found}.values())
+    title = USUAL_TITLE if len(cases) > 1 else None
+    write_atomically(out, board_report(workspace, title, cases, anonymous))

@@ -171,15 +171,16 @@ def validate(
     where: Where = None,
     as_json: AsJson = False,
 ) -> None:
-    """Test a frozen risk model on patients that it was not fitted on."""
+    """Test a frozen risk model on patients that it was not fitted on, and note it on its card."""
     from erlens.core.reports.summaries import counted
     from erlens.core.reports.wording import validation_sentence, with_limits
-    from erlens.core.survival import risk_fitting
-    from erlens.core.survival.risk_model import find_risk_model
+    from erlens.core.survival.risk_library import find_risk_model
+    from erlens.core.survival.risk_validation import validate_for_card
     from erlens.core.workspace import Workspace
 
-    frozen = find_risk_model(Workspace(), model)
-    result, _ = risk_fitting.validate(frozen, _sample(name, where), endpoint and endpoint.lower())
+    workspace = Workspace()
+    frozen, sample = find_risk_model(workspace, model), _sample(name, where)
+    result, _ = validate_for_card(workspace, frozen, sample, endpoint and endpoint.lower())
     lines = [validation_sentence(result)] + [
         f"  At {result.horizon} months, {group.n} patients: predicted {group.predicted:.1%}, "
         f"observed {with_limits(group.observed, '.1%', 'unknown')}"

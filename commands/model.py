@@ -60,7 +60,7 @@ def delete(
     """Delete your own model, with its scores and the risk models that need them."""
     from erlens.core.model_library.deletion import plan_deletion, plan_risk_deletion
     from erlens.core.store.models import library
-    from erlens.core.survival.risk_model import risk_models
+    from erlens.core.survival.risk_library import risk_models
     from erlens.core.workspace import Workspace
 
     workspace = Workspace()

@@ -26,8 +26,8 @@ def images(data: Data, out: Out, steps: Annotated[int, typer.Option(min=20)] = 4
 
 @app.command()
 def risk(data: Data, out: Out) -> None:
-    """Fit the TCGA-BRCA and METABRIC risk models, and validate each on the other cohort."""
-    from erlens.core.survival.risk_model import save_risk_model
+    """Fit the TCGA-BRCA and METABRIC risk models, and test each on unseen patients."""
+    from erlens.core.survival.risk_library import save_risk_model
     from erlens.core.training.starter.risk import fit_starter_risk
 
     for model in fit_starter_risk(data):
@@ -38,7 +38,7 @@ def risk(data: Data, out: Out) -> None:
 @app.command()
 def practice(out: Out) -> None:
     """Train the synthetic heads and risk model on the practice cohort."""
-    from erlens.core.survival.risk_model import save_risk_model
+    from erlens.core.survival.risk_library import save_risk_model
     from erlens.core.training.starter.practice import train_practice_models
     from erlens.models.registry import save_model
 

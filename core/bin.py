@@ -88,5 +88,5 @@ def _unused_files(workspace: Workspace) -> Iterator[Path]:
     # A bag with no fingerprint in its name could be of any slide.
     yield from (path for path in workspace.bags.glob("[!.]*.npz") if "-" not in path.name)
     # A kill leaves these. They are written under the lock, so none is in use.
-    for pattern in ("cases/{}", "cohorts/{}", "slides/*/{}json"):
+    for pattern in ("cases/{}", "boards/{}", "cohorts/{}", "slides/*/{}json"):
         yield from workspace.root.glob(pattern.format(PARTIAL_FILES))

@@ -13,6 +13,7 @@ _NOTE, _SEEN = "note.txt", "seen"
 _TITLES = {
     "slides": "A slide's record or maps",
     "cases": "A case's details",
+    "boards": "A board's list of cases",
     "cohorts": "A cohort",
     "models": "A model",
     "risk_models": "A risk model",

@@ -69,7 +69,7 @@ def _disk() -> str:
 
 def _models() -> str:
     from erlens.core.store.models import active_models
-    from erlens.core.survival.risk_model import risk_models
+    from erlens.core.survival.risk_library import risk_models
     from erlens.core.workspace import Workspace
 
     workspace = Workspace()

@@ -13,7 +13,15 @@ from erlens.core.workspace import Workspace
 from erlens.models.errors import UserError
 
 # The rest of a slide's record comes from its file and its analyses, and changes by itself.
-_ENTERED = (*Corrections.model_fields, "supplied_mpp", "patient", "keeps_zeros", "age", "stage")
+_ENTERED = (
+    *Corrections.model_fields,
+    "annotations",
+    "supplied_mpp",
+    "patient",
+    "keeps_zeros",
+    "age",
+    "stage",
+)
 
 
 def open_to_undo(changes: Sequence[Change]) -> list[Change]:

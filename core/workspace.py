@@ -43,6 +43,7 @@ class Workspace:
         self.root = root.expanduser().absolute() if root else home()
         self.slides = self.root / "slides"
         self.cases = self.root / "cases"
+        self.boards = self.root / "boards"
         self.uploads = self.root / "uploads"
         self.downloads = self.root / "downloads"
         self.practice = self.root / "practice"

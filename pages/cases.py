@@ -9,7 +9,12 @@ from erlens.core.cases.worklist import recent_entries
 from erlens.core.store.background import LOADING, load_models_job
 from erlens.core.workspace import Workspace
 from erlens.pages.case_views.cards import show_cards, show_picture
-from erlens.pages.case_views.folder import current_folder, show_examples, show_folder_controls
+from erlens.pages.case_views.folder import (
+    current_folder,
+    offer_practice,
+    offer_real_example,
+    show_folder_controls,
+)
 from erlens.pages.case_views.worklist import show_worklist
 from erlens.pages.widgets.build_panel import show_build_offer
 from erlens.pages.widgets.presenting import hidden, presenting
@@ -21,7 +26,7 @@ RECENT = 6
 def show_welcome() -> None:
     st.title("Open a slide")
     st.caption("Tumour, Mes/Epi and ER-activity maps of breast H&E. Research use only.")
-    own, practice = st.columns(2)
+    own, examples = st.columns([3, 2])
     with own.container(border=True):
         st.subheader("Your slides", anchor=False)
         if not hidden("Folders are"):
@@ -30,20 +35,23 @@ def show_welcome() -> None:
         st.markdown(
             "1. **Choose a folder.** SVS, NDPI, MRXS, DICOM, TIFF and other scanners' files are "
             "read where they are. Nothing is copied or changed.\n"
-            "2. **Check the maps.** Zoom in, draw any tumour that was missed, and exclude DCIS "
-            "or folds.\n"
-            "3. **Take one page to the tumour board,** with the risk from age and stage."
+            "2. **Check the outline.** Draw any tumour that was missed, exclude DCIS or folds, "
+            "and save the fields that you want to show.\n"
+            "3. **Take it to the tumour board,** on screen or on one page, with the patient's risk."
         )
     with own:
         show_build_offer(workspace)
-    with practice.container(border=True, height="stretch"):
+    with examples.container(border=True):
         st.subheader("No slide at hand?", anchor=False)
-        show_picture("/practice.jpg", "42vh")
+        st.write("Three real breast cancers from the public TCGA collection, with their records.")
+        offer_real_example(workspace, primary=True)
+    with examples.container(border=True, gap="xsmall"):
         st.write(
-            ":orange-badge[Synthetic] A generated slide with tumour nests, stroma, "
-            "lymphocytes, fat and a pen mark."
+            ":orange-badge[Synthetic] With no network, practise on a generated slide. Its scores "
+            "are made up, and show only how the pages work."
         )
-        show_examples(workspace, primary=True)
+        show_picture("/practice.jpg", "20vh")
+        offer_practice(workspace)
 
 
 workspace = Workspace()
@@ -66,5 +74,8 @@ if recent := [entry for entry in recent_entries(workspace, RECENT) if entry.path
     st.subheader("Recent, from elsewhere" if folder else "Recent", anchor=False)
     show_cards(workspace, recent, recent, "recent-")
 if folder:
-    show_examples(workspace, primary=False)
+    with st.container(horizontal=True):
+        with st.container(width=420):
+            offer_real_example(workspace, primary=False)
+        offer_practice(workspace)
     show_build_offer(workspace)

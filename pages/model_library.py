@@ -15,7 +15,8 @@ from erlens.core.store.models import (
     names_in_use,
     own_models,
 )
-from erlens.core.survival.risk_model import EVENTS, own_risk_models, risk_models
+from erlens.core.survival.risk_library import own_risk_models, risk_models
+from erlens.core.survival.risk_model import EVENTS, RiskModel
 from erlens.core.workspace import Workspace
 from erlens.models.card import TASK_TITLES, TASKS
 from erlens.models.exchange import SUFFIX
@@ -70,6 +71,14 @@ def show_model(model: Model) -> None:
             show_card(card)
 
 
+def show_risk_model(model: RiskModel) -> None:
+    name, marked = model.name, " (synthetic)" * model.synthetic
+    with st.expander(literal(f"{name}: {EVENTS[model.endpoint]} in {model.population}{marked}")):
+        show_risk_card(model)
+        if name in own_risks:
+            deleting.show_button(workspace, plan_risk_deletion, name, f"drop risk {name}")
+
+
 workspace = Workspace()
 with st.container(horizontal=True, vertical_alignment="center"):
     st.title("Models")
@@ -92,16 +101,12 @@ for task in (task for task in TASKS if any(model.card.task == task for model in 
             show_model(model)
 
 st.subheader("Risk", anchor=False)
-for risk_model in risk_models(workspace).values():
-    marked = " (synthetic)" * risk_model.synthetic
-    with st.expander(
-        literal(
-            f"{risk_model.name}: {EVENTS[risk_model.endpoint]} in {risk_model.population}{marked}"
-        )
-    ):
-        show_risk_card(risk_model)
-        if (name := risk_model.name) in own_risks:
-            deleting.show_button(workspace, plan_risk_deletion, name, f"drop risk {name}")
+risks = list(risk_models(workspace).values())
+for risk_model in (model for model in risks if not model.is_refined):
+    show_risk_model(risk_model)
+if st.toggle("Show the models refined by size, nodes and grade"):
+    for risk_model in (model for model in risks if model.is_refined):
+        show_risk_model(risk_model)
 
 st.subheader("Encoders", anchor=False)
 catalogue.show()

@@ -8,6 +8,7 @@ from erlens.core import jobs
 from erlens.core.analysis.heterogeneity import heterogeneity
 from erlens.core.cases.case import case_of
 from erlens.core.cases.worklist import start_case
+from erlens.core.reports.case_summary import CaseSummary
 from erlens.core.store.analyses import stored_analysis
 from erlens.core.store.background import job_key
 from erlens.core.store.slides import open_slide
@@ -27,7 +28,7 @@ from erlens.pages.slide_views.exports import show_exports
 from erlens.pages.slide_views.findings import show_findings
 from erlens.pages.widgets import job_panel
 from erlens.pages.widgets.open_slide import address_of, required_record
-from erlens.pages.widgets.presenting import discreet, shown
+from erlens.pages.widgets.presenting import discreet, presenting, shown
 from erlens.pages.widgets.text import explained, guarded, literal, synthetic_badge
 from erlens.pages.widgets.viewer.component import show_viewer
 
@@ -45,7 +46,7 @@ analysis = stored_analysis(workspace, record, entry.models)
 if entry.result and not analysis:
     # Its maps were damaged, and are to be made again.
     st.rerun()
-spreads = heterogeneity(analysis, record) if analysis else {}
+spreads = heterogeneity(analysis, record, rejected=record.rejected) if analysis else {}
 galleries = {title: fields for s in spreads.values() for title, fields in s.galleries.items()}
 with st.container(horizontal=True, wrap=False):
     with st.container(width="stretch"):
@@ -86,10 +87,10 @@ with st.container(horizontal=True, wrap=False):
             st.button("Analyse", on_click=guarded(jobs.forget, workspace, job_key(record.path)))
         if analysis:
             offer_all_tissue(workspace, record, analysis)
-        show_brief_risk(workspace, case, entries)
+        show_brief_risk(CaseSummary(workspace, case, presenting()))
         st.page_link(
             "pages/risk.py",
-            label="**Risk from age and stage**",
+            label="**The patient's risk**",
             icon=":material/arrow_forward:",
             icon_position="right",
             query_params=address_of(record),

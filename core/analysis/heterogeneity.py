@@ -1,5 +1,6 @@
 """How a score varies over a slide's tumour: its extremes, and its distribution."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -39,9 +40,15 @@ class Heterogeneity:
 
 
 def heterogeneity(
-    analysis: Analysis, corrections: Corrections, fields: int = 4
+    analysis: Analysis,
+    corrections: Corrections,
+    fields: int = 4,
+    rejected: Container[tuple[float, float]] = (),
 ) -> dict[str, Heterogeneity]:
-    """Over the tiles that are scored. An attribution map is no score, and has none."""
+    """Over the tiles that are scored. An attribution map is no score, and has none.
+
+    The galleries pass over the fields whose corners are `rejected`.
+    """
     maps, cards = analysis.maps, analysis.about.models
     counted = tumour_tiles(maps, cards.get("tumour"), corrections)
     # A tile at the picture's edge is partly its own mirror image.
@@ -56,7 +63,8 @@ def heterogeneity(
             continue
         places = np.argwhere(whole & np.isfinite(tiles))
         corners, tiles = Fields.of_tiles(maps.grid).corners(places), tiles[tuple(places.T)]
-        order, each = np.argsort(tiles), min(fields, len(places) // 2)
+        order = [i for i in np.argsort(tiles) if tuple(corners[i]) not in rejected]
+        each = min(fields, len(order) // 2)
         low, high = _gallery_titles(layer)
         galleries = {
             title: [

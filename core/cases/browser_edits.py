@@ -1,29 +1,23 @@
 """Edits that a browser keeps until they are saved. One may arrive late or twice; it counts once."""
 
-from typing import Annotated, Literal
+from dataclasses import replace
+from typing import Annotated, TypeVar
 
 from pydantic import BaseModel, Field
 
 from erlens.core.analysis.regions import Region
 from erlens.core.cases.case import case_of, change_details
-from erlens.core.cases.details import MAX_NOTES
-from erlens.core.cohorts.vocabulary import NEGATIVE, POSITIVE, STAGE_NAMES
-from erlens.core.store.corrections import edit_regions
+from erlens.core.cases.detail_fields import FIELDS
+from erlens.core.store.annotations import Annotation
+from erlens.core.store.corrections import edit_annotations, edit_regions
 from erlens.core.store.slides import load_record
-from erlens.core.survival.risk import AGES
 from erlens.core.workspace import Workspace
 from erlens.models.errors import UserError
 from erlens.models.storage import write_atomically
 
-Value = int | str | None
+Value = int | float | str | None
+Drawn = TypeVar("Drawn", Region, Annotation)
 EditId = Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
-_RECEPTOR = (None, POSITIVE, NEGATIVE)
-_ALLOWED = {
-    "age": (None, *range(AGES[0], AGES[1] + 1)),
-    "stage": (None, *STAGE_NAMES),
-    "er": _RECEPTOR,
-    "her2": _RECEPTOR,
-}
 
 
 class ChangedElsewhere(UserError):
@@ -33,17 +27,25 @@ class ChangedElsewhere(UserError):
 
 
 class RegionEdit(BaseModel, extra="forbid"):
+    """Of what is drawn on a slide. The viewer undoes regions and annotations in one order."""
+
     id: EditId
-    add: list[Region] = []
-    remove: list[Region] = []
+    add: list[Region] | list[Annotation] = []
+    remove: list[Region] | list[Annotation] = []
 
     def apply(self, workspace: Workspace, slide_id: str) -> None:
-        edit_regions(workspace, slide_id, add=self.add, remove=self.remove)
+        if any(regions := self._only(Region)):
+            edit_regions(workspace, slide_id, *regions)
+        if any(annotations := self._only(Annotation)):
+            edit_annotations(workspace, slide_id, *annotations)
+
+    def _only(self, kind: type[Drawn]) -> list[list[Drawn]]:
+        return [[each for each in own if isinstance(each, kind)] for own in (self.add, self.remove)]
 
 
 class DetailEdit(BaseModel, extra="forbid"):
     id: EditId
-    field: Literal["age", "stage", "er", "her2", "notes"]
+    field: str = Field(pattern=f"^({'|'.join(FIELDS)})$")
     value: Value
     # What it may replace: the value that the user saw, and those that they have sent since.
     replaces: list[Value]
@@ -54,13 +56,12 @@ class DetailEdit(BaseModel, extra="forbid"):
             return
         if stored not in self.replaces:
             raise ChangedElsewhere(stored)
-        if self.field == "notes":
-            # Grouping joins notes, which can make them longer than could be typed.
-            longest = max(MAX_NOTES, len(stored))
-            if not isinstance(self.value, str) or len(self.value) > longest:
-                raise UserError(f"Notes are text of up to {longest:,} characters.")
-        elif self.value not in _ALLOWED[self.field]:
-            raise UserError(f"That is not a possible {self.field}.")
+        field = FIELDS[self.field]
+        if field.kind == "text":
+            # Grouping joins texts, which can make them longer than could be typed.
+            field = replace(field, limits=(0, max(field.limits[1], len(stored))))
+        if not field.allows(self.value):
+            raise UserError(field.rule)
         change_details(workspace, slide_id, **{self.field: self.value})
 
 

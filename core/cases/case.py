@@ -7,14 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from erlens.core.access import may_read
+from erlens.core.cases.detail_fields import DETAIL_TITLES, FIELDS
 from erlens.core.cases.details import (
-    DETAIL_TITLES,
     Details,
     details_path,
     save_details,
     stored_details,
 )
-from erlens.core.cohorts.vocabulary import STAGE_NAMES
 from erlens.core.history import Change
 from erlens.core.patient_ids import barcode_patient
 from erlens.core.progress import Progress
@@ -52,12 +51,20 @@ class Case:
         return self.slides[0].synthetic
 
 
-def case_of(workspace: Workspace, record: SlideRecord) -> Case:
+def present_records(workspace: Workspace) -> list[SlideRecord]:
+    return [record for record in all_records(workspace) if _is_present(record)]
+
+
+def _is_present(record: SlideRecord) -> bool:
+    return may_read(Path(record.path)) and not is_replaced(record)
+
+
+def case_of(workspace: Workspace, record: SlideRecord, known: Sequence[SlideRecord] = ()) -> Case:
+    """`known` spares a caller who has the workspace's records from listing them again."""
     key = record.case_key
-    known = all_records(workspace) if record.patient_name else []
+    known = known or (all_records(workspace) if record.patient_name else [])
     others = [other for other in known if other.case_key == key and other.id != record.id]
-    others = [other for other in others if may_read(Path(other.path)) and not is_replaced(other)]
-    slides = sorted([record, *others], key=lambda slide: slide.name.casefold())
+    slides = sorted([record, *filter(_is_present, others)], key=lambda slide: slide.name.casefold())
     return Case(key, slides, details_of(workspace, slides))
 
 
@@ -103,8 +110,7 @@ def change_details(workspace: Workspace, slide_id: str, **changes: Any) -> None:
 
 
 def _described(field: str, value: Any) -> str:
-    """Notes are not quoted, as they may name the patient."""
-    if field == "notes":
+    if field in FIELDS and FIELDS[field].private:
         return DETAIL_TITLES[field]
-    shown = STAGE_NAMES.get(value) if field == "stage" else value
+    shown = FIELDS[field].words(value) if field in FIELDS and value is not None else value
     return f"{DETAIL_TITLES[field]} to {shown or 'blank'}"

@@ -10,45 +10,89 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from erlens.core.cohorts.vocabulary import NEGATIVE, POSITIVE
+from erlens.core.cases.detail_fields import FIELDS
+from erlens.core.cohorts.vocabulary import LEAST_POSITIVE_PERCENT, NEGATIVE, PATHOLOGICAL, POSITIVE
 from erlens.core.survival.risk import Patient
+from erlens.core.survival.risk_model import REFINING, RiskModel
 from erlens.core.workspace import FORMAT_VERSION, Workspace
 from erlens.models.card import ScoreSource
 from erlens.models.errors import UserError
 from erlens.models.storage import read_document
 
-MAX_NOTES = 2000
-_CLINICAL = ("age", "stage", "er", "her2")
-DETAIL_TITLES = {
-    "age": "age",
-    "stage": "stage",
-    "er": "ER",
-    "her2": "HER2",
-    "risk_model": "risk model",
-    "notes": "notes",
-}
+_HER2_SCORES = {"0": NEGATIVE, "1+": NEGATIVE, "3+": POSITIVE}
+_LOW_POSITIVE_PERCENT = 10
+
+
+class IncompleteError(UserError):
+    """Something that a risk needs has not been entered."""
 
 
 class Details(BaseModel):
+    """detail_fields.py says what each may hold."""
+
     format_version: int = FORMAT_VERSION
     age: int | None = None
+    sex: str | None = None
     stage: int | None = None
+    # None for a pathological stage.
+    stage_prefix: str | None = None
     er: str | None = None
+    er_percent: float | None = None
+    pr: str | None = None
+    pr_percent: float | None = None
     her2: str | None = None
+    her2_score: str | None = None
+    size: float | None = None
+    nodes: int | None = None
+    grade: int | None = None
+    ki67: float | None = None
+    tumour_type: str | None = None
+    specimen: str | None = None
+    side: str | None = None
+    accession: str = ""
+    reviewer: str = ""
+    reviewed_on: str | None = None
     risk_model: str | None = None
     notes: str = ""
 
-    def patient(self, activity: float | None, source: ScoreSource | None) -> Patient:
-        if self.age is None or self.stage is None:
-            raise UserError("Enter the patient's age and stage for a risk.")
-        receptors = (self.er or POSITIVE, self.her2 or NEGATIVE)
-        return Patient(self.age, self.stage, *receptors, activity, source)
+    def known(self, name: str) -> Any:
+        """A receptor's status follows from its percentage or score, until it is entered."""
+        value = getattr(self, name)
+        return self._implied(name) if value is None else value
+
+    def _implied(self, name: str) -> str | None:
+        if name == "her2":
+            return _HER2_SCORES.get(self.her2_score or "")
+        percent = {"er": self.er_percent, "pr": self.pr_percent}.get(name)
+        return None if percent is None else (NEGATIVE, POSITIVE)[percent >= LEAST_POSITIVE_PERCENT]
 
     @property
-    def assumptions(self) -> list[str]:
-        usual = {"ER-positive": self.er, "HER2-negative": self.her2}
-        assumed = " and ".join(status for status, given in usual.items() if not given)
-        return [f"The tumour is assumed to be {assumed}."] if assumed else []
+    def is_refined(self) -> bool:
+        return all(getattr(self, name) is not None for name in REFINING)
+
+    def patient(
+        self, model: RiskModel, activity: float | None, source: ScoreSource | None
+    ) -> Patient:
+        needed = ["age", *["stage"] * (not model.is_refined), "er", "her2"]
+        if lacking := [FIELDS[name].title for name in needed if self.known(name) is None]:
+            listed = " and ".join(filter(None, [", ".join(lacking[:-1]), lacking[-1]]))
+            raise IncompleteError(f"For a risk, enter the patient's {listed}.")
+        # HER2 is exempt, as in-situ hybridisation can overrule its score.
+        for name in ("er", "pr"):
+            if self._implied(name) not in (None, self.known(name)):
+                title = FIELDS[name].title
+                raise UserError(f"{title} and its percentage contradict each other. Correct one.")
+        given = {name: self.known(name) for name in ("age", "stage", "er", "her2", "sex")}
+        refining = {name: self.known(name) for name in (*REFINING, "pr") if model.is_refined}
+        prefix = self.stage_prefix or PATHOLOGICAL
+        return Patient(
+            **given, **refining, activity=activity, activity_source=source, stage_prefix=prefix
+        )
+
+    @property
+    def cautions(self) -> list[str]:
+        low = self.known("er") == POSITIVE and (self.er_percent or 100) <= _LOW_POSITIVE_PERCENT
+        return ["With ER this low, the tumour may behave more like an ER-negative one."] * low
 
 
 def details_path(workspace: Workspace, case_key: str) -> Path:
@@ -95,19 +139,20 @@ def _write(workspace: Workspace, path: Path, details: Details) -> None:
 
 
 def merged(patient: str, parts: Sequence[Details]) -> Details:
-    """Nothing is dropped: notes are joined, and a contradiction is the user's to settle."""
+    """Nothing is dropped: texts are joined, and a contradiction is the user's to settle."""
     fields: dict[str, Any] = {}
-    for field in _CLINICAL:
-        values = {getattr(part, field) for part in parts} - {None}
-        if len(values) > 1:
+    for name, field in FIELDS.items():
+        values = list(dict.fromkeys(getattr(part, name) for part in parts))
+        values = [value for value in values if value not in (None, "")]
+        if field.kind == "text":
+            fields[name] = ("\n" if name == "notes" else ", ").join(values)
+        elif len(values) > 1 and field.kind != "date":
             raise UserError(
-                f"The slides of '{patient}' differ in {DETAIL_TITLES[field]}: "
-                f"{' and '.join(sorted(map(str, values)))}. Correct it on their cases, then "
-                "group them again."
+                f"The slides of '{patient}' differ in {field.title}: "
+                f"{' and '.join(sorted(map(field.words, values)))}. Correct it on their cases, "
+                "then group them again."
             )
-        fields[field] = next(iter(values), None)
-    return Details(
-        **fields,
-        risk_model=next((part.risk_model for part in parts if part.risk_model), None),
-        notes="\n".join(dict.fromkeys(part.notes for part in parts if part.notes)),
-    )
+        else:
+            fields[name] = max(values, default=None)
+    chosen = next((part.risk_model for part in parts if part.risk_model), None)
+    return Details(**fields, risk_model=chosen)

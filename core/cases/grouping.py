@@ -10,18 +10,21 @@ import pandas as pd
 from pydantic import BaseModel
 
 from erlens.core.cases.case import details_of
+from erlens.core.cases.detail_fields import DETAIL_TITLES
 from erlens.core.cases.details import (
-    DETAIL_TITLES,
     Details,
     merged,
     save_details,
     stored_details,
 )
+from erlens.core.cases.table_details import detail_columns
 from erlens.core.cases.worklist import Entry
 from erlens.core.cohorts.columns import ColumnReader
-from erlens.core.cohorts.fields import FIELD_TITLES
+from erlens.core.cohorts.fields import FIELD_TITLES, match_columns
+from erlens.core.cohorts.pathology import read_pathology
 from erlens.core.cohorts.patients import clinical_values
 from erlens.core.cohorts.questions import Answers, require_answers
+from erlens.core.cohorts.receptors import read_receptor
 from erlens.core.cohorts.rows import keep_apart, read_rows
 from erlens.core.cohorts.slide_matching import (
     Match,
@@ -61,17 +64,19 @@ _FIELDS = (
 class Grouping(BaseModel):
     # By the slide's path.
     patients: dict[str, str]
-    # By patient: age, stage, ER and HER2.
-    details: dict[str, dict[str, int | str]] = {}
+    # By patient, then by field.
+    details: dict[str, dict[str, int | float | str]] = {}
     notes: list[str] = []
 
 
 @dataclass(frozen=True)
 class GroupingTable:
     reader: ColumnReader
-    # By line: the cells, with one spelling of each "patient"; and the age, stage, ER and HER2.
+    # By line: the cells, with one spelling of each "patient"; and each field of a case.
     rows: pd.DataFrame
     details: dict[str, pd.Series]
+    # Why a column was not used.
+    doubts: list[str]
 
 
 def assign(workspace: Workspace, patients: Mapping[str, str]) -> None:
@@ -141,11 +146,18 @@ def read_grouping(table: Table, answers: Answers) -> GroupingTable:
     values = clinical_values(rows)
     if "her2_ish" in values:
         values["her2"] = her2_status(values.get("her2", values["her2_ish"]), values["her2_ish"])
-    given: dict[str, pd.Series] = {
-        field: values[field].dropna().astype(int) for field in ("age", "stage") if field in values
-    }
-    given |= {field: values[field].dropna() for field in ("er", "her2") if field in values}
-    return GroupingTable(rows.reader, rows.reader.table.cells.assign(patient=names), given)
+    cells = rows.reader.table.cells
+    pathology, doubts = read_pathology(cells)
+    if column := match_columns(cells.columns).get("pr"):
+        # A risk can do without PR, so a doubt about it stops no grouping.
+        reader = ColumnReader(rows.reader.table, answers)
+        pr = read_receptor(reader, column, her2=False)
+        if all(question.answer for question in reader.questions):
+            values["pr"] = pr
+        else:
+            doubts.append(f"'{column}' is not used: write its values as positive or negative.")
+    details = detail_columns(values | dict(pathology.items()))
+    return GroupingTable(rows.reader, cells.assign(patient=names), details, doubts)
 
 
 def grouping_from(table: GroupingTable, entries: Sequence[Entry]) -> tuple[Grouping, list[Match]]:
@@ -154,7 +166,8 @@ def grouping_from(table: GroupingTable, entries: Sequence[Entry]) -> tuple[Group
     name, rows = table.reader.table.name, table.rows
     matches = match_slides([entry.path for entry in entries], rows)
     require_one_patient(matches, name)
-    grouping = Grouping(patients={str(m.slide): m.patient for m in matches if m.patient})
+    patients = {str(m.slide): m.patient for m in matches if m.patient}
+    grouping = Grouping(patients=patients, notes=table.doubts)
     if not grouping.patients:
         example = "".join(f" {m.slide.name}: {m.reason}." for m in matches[:1])
         raise UserError(
@@ -204,8 +217,8 @@ def group_job(workspace: Workspace, grouping: dict[str, Any], progress: Progress
             plan.notes += [
                 f"{record.patient} keeps the saved {DETAIL_TITLES[field]}, not the table's."
                 for field, value in given.items()
-                if getattr(kept, field) not in (None, value)
+                if kept.known(field) not in (None, value)
             ]
-            if new := {field: v for field, v in given.items() if getattr(kept, field) is None}:
+            if new := {field: v for field, v in given.items() if kept.known(field) is None}:
                 save_details(workspace, record.case_key, kept.model_copy(update=new))
     return [f"Slides grouped: {len(patients):,}.", *plan.notes]

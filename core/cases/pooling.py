@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from erlens.core.analysis.layers import Layer
 from erlens.core.analysis.pooling import patient_score
 from erlens.core.cases.case import Case
+from erlens.core.cases.details import Details
 from erlens.core.cases.worklist import Entry
 from erlens.core.patient_ids import is_primary_tumour
 from erlens.core.survival.risk import Risk, accepts, predict
-from erlens.core.survival.risk_model import RiskModel, find_risk_model, risk_models
+from erlens.core.survival.risk_library import default_risk_model, risk_models
+from erlens.core.survival.risk_model import RiskModel
 from erlens.core.workspace import Workspace
 from erlens.models.card import INDETERMINATE_CALL, ScoreSource
 from erlens.models.registry import Model
@@ -62,20 +64,22 @@ def pooled_scores(entries: Sequence[Entry]) -> dict[str, Pooled]:
 
 
 def risk_choices(
-    workspace: Workspace, case: Case, pooled: dict[str, Pooled]
+    workspace: Workspace, details: Details, sources: Sequence[ScoreSource], synthetic: bool
 ) -> dict[str, RiskModel]:
-    sources = [score.source for score in pooled.values()]
-    return ranked_risk_models(workspace, sources, case.synthetic, case.details.risk_model)
+    """The one to use comes first.
 
-
-def ranked_risk_models(
-    workspace: Workspace, sources: Sequence[ScoreSource], synthetic: bool, chosen: str | None = None
-) -> dict[str, RiskModel]:
-    """The one to use comes first: the chosen one, one fitted for these scores, or the default."""
+    That is the chosen one, a refined one, one fitted for these scores, or else the default.
+    """
     models = {n: m for n, m in risk_models(workspace).items() if synthetic or not m.synthetic}
-    fitted = [n for n, model in models.items() if any(accepts(model, s) for s in sources)]
-    order = [chosen, *fitted, find_risk_model(workspace, None).name, *models]
-    return {name: models[name] for name in order if name and name in models}
+    receptors = details.known("er"), details.known("her2")
+    refined = [
+        n for n, m in models.items() if m.is_refined and details.is_refined and m.covers(*receptors)
+    ]
+    plain = [name for name, model in models.items() if not model.is_refined]
+    fitted = [name for name in plain if any(accepts(models[name], s) for s in sources)]
+    order = [*refined, *fitted, default_risk_model(models).name, *plain]
+    order.sort(key=lambda name: name != details.risk_model)
+    return {name: models[name] for name in order}
 
 
 def activity_for(model: RiskModel, pooled: dict[str, Pooled]) -> Pooled | None:
@@ -83,9 +87,10 @@ def activity_for(model: RiskModel, pooled: dict[str, Pooled]) -> Pooled | None:
 
 
 def case_risk(workspace: Workspace, case: Case, pooled: dict[str, Pooled]) -> Risk:
-    model = next(iter(risk_choices(workspace, case, pooled).values()))
+    sources = [score.source for score in pooled.values()]
+    model = next(iter(risk_choices(workspace, case.details, sources, case.synthetic).values()))
     score = activity_for(model, pooled)
-    patient = case.details.patient(score.value if score else None, score.source if score else None)
+    patient = case.details.patient(model, *((score.value, score.source) if score else (None, None)))
     risk = predict(model, patient).summary
-    risk.notes += case.details.assumptions
+    risk.notes += case.details.cautions
     return risk

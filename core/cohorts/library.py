@@ -14,6 +14,7 @@ from erlens.core.cohorts.score_columns import with_slide_scores
 from erlens.core.cohorts.score_levels import with_current_levels
 from erlens.core.cohorts.slide_matching import Match, match_slides, of_primary_tumours
 from erlens.core.cohorts.values import DAYS_PER_MONTH
+from erlens.core.cohorts.vocabulary import LEAST_POSITIVE_FMOL, NEGATIVE, POSITIVE
 from erlens.core.patient_ids import patient_keys, patient_marks
 from erlens.core.store.earlier_scores import with_methods
 from erlens.core.store.models import library
@@ -46,7 +47,7 @@ def open_cohort(workspace: Workspace, name: str) -> Cohort:
         scored = with_slide_scores(workspace, with_current_levels(workspace, cohort), scores)
         return with_measurements(scored, measured)
     if name.upper() == GBSG2:
-        return _gbsg2()
+        return gbsg2()
     raise UserError(
         f"There is no cohort '{name}'. Choose from: {', '.join(cohort_names(workspace))}."
     )
@@ -95,10 +96,14 @@ def cohort_matches(workspace: Workspace, cohort: Cohort) -> list[Match]:
 
 
 @cache
-def _gbsg2() -> Cohort:
+def gbsg2() -> Cohort:
     # Read in place: importing lifelines for one small file would delay the page by a second.
     path = distribution("lifelines").locate_file("lifelines/datasets/gbsg2.csv")
     trial = pd.read_csv(Path(str(path)))
+
+    def status(fmol_per_mg: pd.Series) -> pd.Series:
+        return (fmol_per_mg >= LEAST_POSITIVE_FMOL).map({True: POSITIVE, False: NEGATIVE})
+
     patients = pd.DataFrame(
         {
             "patient": [f"GBSG2-{row}" for row in trial.index + 1],
@@ -110,6 +115,8 @@ def _gbsg2() -> Cohort:
             "Positive nodes": trial["pnodes"],
             "ER (fmol/mg)": trial["estrec"],
             "PR (fmol/mg)": trial["progrec"],
+            "er": status(trial["estrec"]),
+            "pr": status(trial["progrec"]),
             "rfs_months": trial["time"] / DAYS_PER_MONTH,
             "rfs_event": trial["cens"],
         }

@@ -8,15 +8,22 @@ import pandas as pd
 
 from erlens.core.cohorts.columns import MAX_CHOICES, ColumnReader
 from erlens.core.cohorts.values import is_missing, parse_number, plain
-from erlens.core.cohorts.vocabulary import NEGATIVE, POSITIVE, parse_her2_score, parse_receptor
+from erlens.core.cohorts.vocabulary import (
+    LEAST_POSITIVE_FMOL,
+    LEAST_POSITIVE_PERCENT,
+    NEGATIVE,
+    POSITIVE,
+    parse_her2_score,
+    parse_receptor,
+)
 
-# The least that is positive, and the most that there can be. 1% is ASCO/CAP's threshold.
+# The least that is positive, and the most that there can be.
 _SCALES = {
     "fraction": (0.01, 1),
     "Allred": (3, 8),
-    "percent": (1, 100),
+    "percent": (LEAST_POSITIVE_PERCENT, 100),
     "H-score": (1, 300),
-    "fmol/mg": (10, np.inf),
+    "fmol/mg": (LEAST_POSITIVE_FMOL, np.inf),
 }
 _SCALE_NAMES = {"Allred": "allred|quick|/ ?8$", "H-score": r"\bh.?score", "fmol/mg": "fmol"}
 _NUMBER = r"(\d+(?:[.,]\d+)?(?:e-\d+)?) ?%?"

@@ -3,7 +3,7 @@
 import operator
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -48,6 +48,7 @@ class Sample:
     rows: pd.DataFrame
     # Reason, to the patients who are left out for it.
     left_out: dict[str, pd.Series] = field(default_factory=dict)
+    filters: tuple[Filter, ...] = ()
 
     @classmethod
     def of(cls, cohort: Cohort, filters: Iterable[Filter] = ()) -> "Sample":
@@ -62,7 +63,21 @@ class Sample:
             else:
                 keep = values.notna() & (values.isin(chosen.values) == (chosen.comparison == "="))
             sample = sample.keeping(keep, f"Filtered out by {cohort.title(chosen.column)}")
+            sample = replace(sample, filters=(*sample.filters, chosen))
         return sample
+
+    def filters_in_words(self, but: str = "") -> str:
+        """Such as "Age ≥ 50 and Grade I or II", without the filters on the column `but`."""
+        signs = {"=": "", "!=": "not ", ">=": "≥ ", "<=": "≤ ", ">": "> ", "<": "< "}
+        return " and ".join(
+            # The words travel with a model, which holds no identifier.
+            "chosen identifiers"
+            if chosen.column == "patient"
+            else f"{self.cohort.title(chosen.column)} {signs[chosen.comparison]}"
+            + " or ".join(level_name(chosen.column, value) for value in chosen.values)
+            for chosen in self.filters
+            if chosen.column != but
+        )
 
     def keeping(self, keep: pd.Series, reason: str) -> "Sample":
         if keep.all():
@@ -72,7 +87,7 @@ class Sample:
             raise UserError(
                 f"No patient is left ({reason[0].lower()}{reason[1:]}). Widen the choice."
             )
-        return Sample(self.cohort, self.rows[keep], self.left_out | {reason: dropped})
+        return replace(self, rows=self.rows[keep], left_out=self.left_out | {reason: dropped})
 
     def having(self, *columns: str) -> "Sample":
         sample = self
@@ -143,7 +158,8 @@ def levels(values: pd.Series) -> list[str | float]:
 def level_name(column: object, value: str | float) -> str:
     if isinstance(value, str):
         return value
-    return STAGE_NAMES[int(value)] if column == "stage" else f"{value:.10g}"
+    named = STAGE_NAMES.get(int(value)) if column == "stage" else None
+    return named or f"{value:.10g}"
 
 
 def groups_of(values: pd.Series, split: Split | None = None) -> pd.Categorical:

@@ -17,7 +17,16 @@ ENDPOINTS = {
 }
 DEATH_ENDPOINTS = ("os", "dss")
 STAGE_NAMES = {1: "I", 2: "II", 3: "III", 4: "IV"}
+PATHOLOGICAL = "p"
+STAGE_PREFIXES = {
+    PATHOLOGICAL: "pathological",
+    "c": "clinical",
+    "yp": "post-treatment",
+    "yc": "post-treatment clinical",
+}
 POSITIVE, NEGATIVE, EQUIVOCAL = "positive", "negative", "equivocal"
+# The least ER or PR that is positive. 1% is ASCO/CAP's threshold.
+LEAST_POSITIVE_PERCENT, LEAST_POSITIVE_FMOL = 1, 10
 LUMINAL, TNBC = "ER+/HER2-", "TNBC"
 
 _RECEPTOR_WORDS = {

@@ -12,13 +12,13 @@ from erlens.core.history import Change
 from erlens.core.store.model_results import drop_results_of, has_results_of
 from erlens.core.store.models import deactivate, find_model, library, own_models, remove_model
 from erlens.core.store.slides import all_records
-from erlens.core.survival.risk_model import (
-    RiskModel,
+from erlens.core.survival.risk_library import (
     find_risk_model,
     own_risk_models,
     remove_risk_model,
     replace_risk_model,
 )
+from erlens.core.survival.risk_model import RiskModel
 from erlens.core.workspace import Workspace
 from erlens.models.errors import UserError
 from erlens.models.registry import Model

@@ -1,7 +1,7 @@
 """A model or a run as a file."""
 
 from erlens.core.store.models import find_model, library
-from erlens.core.survival.risk_model import own_risk_models
+from erlens.core.survival.risk_library import own_risk_models
 from erlens.core.workspace import Workspace
 from erlens.models.errors import UserError
 from erlens.models.exchange import pack

@@ -7,12 +7,8 @@ from pathlib import Path
 from erlens.core.progress import Progress, silent
 from erlens.core.store.encoders import held_encoder
 from erlens.core.store.models import add_model, library
-from erlens.core.survival.risk_model import (
-    EVENTS,
-    RiskModel,
-    add_risk_model,
-    risk_models,
-)
+from erlens.core.survival.risk_library import add_risk_model, risk_models
+from erlens.core.survival.risk_model import EVENTS, RiskModel
 from erlens.core.workspace import Workspace
 from erlens.models.card import model_name
 from erlens.models.catalogue import CATALOGUE

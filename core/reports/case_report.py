@@ -1,7 +1,8 @@
-"""A case on one page, for the tumour board. The layout is case_report.typ."""
+"""Each case on one page, for the tumour board. The layout is case_report.typ."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import date
 from functools import cache
 from pathlib import Path
@@ -12,191 +13,169 @@ import imagecodecs
 import numpy as np
 import typst
 
-from erlens.core.analysis.heterogeneity import Heterogeneity, heterogeneity
+from erlens.core.analysis.heterogeneity import heterogeneity
+from erlens.core.analysis.measurements import QUANTITIES
+from erlens.core.analysis.result import Analysis
 from erlens.core.cases.case import Case
-from erlens.core.cases.pooling import Pooled, case_risk, pooled_scores
-from erlens.core.cases.worklist import Entry, entries_of
+from erlens.core.cases.details import IncompleteError
+from erlens.core.cases.worklist import STATE_TITLES
 from erlens.core.reports import findings
-from erlens.core.reports.map_pictures import histogram_svg, panels
+from erlens.core.reports.annotated_pictures import field_svg, map_svg
+from erlens.core.reports.case_summary import CaseSlide, CaseSummary, SavedField
+from erlens.core.reports.map_pictures import panels
 from erlens.core.reports.palette import scale_of
-from erlens.core.reports.stand_ins import stand_in
-from erlens.core.reports.wording import measurement_text
-from erlens.core.slides.deepzoom import field_jpeg
+from erlens.core.reports.risk_figures import icon_array_svg
+from erlens.core.slides.slide import Slide
 from erlens.core.store.analyses import stored_analysis
-from erlens.core.store.slides import SlideRecord, open_slide
+from erlens.core.store.annotations import Annotation
+from erlens.core.store.slides import open_slide
 from erlens.core.survival.risk import CAVEAT
 from erlens.core.version import VERSION
 from erlens.core.workspace import Workspace
-from erlens.models.card import EVIDENCE_MEANINGS
 from erlens.models.errors import UserError
-from erlens.models.registry import Model
 
-# Beyond these, a slide has its line and no pictures.
-_MOST_PICTURED = 3
-_FIELDS = 3
-
-
-class _Page:
-    """The files that the layout reads."""
-
-    def __init__(self, folder: Path) -> None:
-        self.folder, self._count = folder, 0
-
-    def add(self, content: bytes, suffix: str = "jpg") -> str:
-        self._count += 1
-        (self.folder / f"{self._count}.{suffix}").write_bytes(content)
-        return f"{self._count}.{suffix}"
+# At the size that they are printed, these give about 250 dots an inch.
+_MAP_PIXELS, _FIELD_PIXELS = 1800, 810
+_MOST_FIELDS = 8
 
 
 def case_report(workspace: Workspace, case: Case, anonymous: bool = False) -> bytes:
-    entries = entries_of(workspace, case.slides)
-    pooled = pooled_scores(entries)
-    largest = sorted(entries, key=lambda e: -e.result.tumour_mm2 if e.result else 1)
+    return board_report(workspace, None, [case], anonymous)
+
+
+def board_report(
+    workspace: Workspace, title: str | None, cases: Sequence[Case], anonymous: bool = False
+) -> bytes:
+    """With a title, the cases' pages follow a list of them."""
     with TemporaryDirectory() as folder:
-        page, extremes = _Page(Path(folder)), _Extremes()
-        slides = []
-        for number, (record, entry) in enumerate(zip(case.slides, entries, strict=True), 1):
-            label = stand_in(workspace, "Slide", entry.path) if anonymous else f"Slide {number}"
-            name = label if anonymous else f"{label}: {record.name}"
-            slides.append(_slide(case, record, entry, name))
-            if entry.result and any(entry is other for other in largest[:_MOST_PICTURED]):
-                slides[-1] |= _pictures(workspace, page, record, entry, label, extremes)
-        patient = case.patient
-        if anonymous and patient:
-            patient = stand_in(workspace, "Patient", patient)
+        pages = [_Page(Path(folder), CaseSummary(workspace, case, anonymous)) for case in cases]
         content = {
-            "title": patient or (slides[0]["name"] if anonymous else case.slides[0].name),
-            "details": findings.details_text(case.details),
-            "notes": "" if anonymous else case.details.notes,
-            "synthetic": case.synthetic,
-            "edited": any(record.edits for record in case.slides),
-            "scores": [_score(score) for score in pooled.values()],
-            "risk": _risk(workspace, case, pooled),
-            "slides": slides,
-            "galleries": extremes.galleries(page),
-            "models": [_model(model) for model in entries[0].models.values()],
-            "footer": f"{CAVEAT} ERLens {VERSION}, {date.today()}.",
+            "board": title,
+            "cases": [page.content() for page in pages],
+            "footer": f"{CAVEAT} ERLens {VERSION}, {date.today():%d %b %Y}.",
         }
-        return _typeset(page.folder, content)
+        return _typeset(Path(folder), content)
 
 
-def _slide(case: Case, record: SlideRecord, entry: Entry, name: str) -> dict[str, Any]:
-    remarks = []
-    if result := entry.result:
-        remarks = [result.reason, findings.doubt_text(result), findings.left_out_text(result)]
-    if record.edits:
-        remarks.append(f"Edited: {', '.join(record.edits)}.")
-    if record.regions:
-        remarks.append("Pink lines are drawn tumour, and dark ones are excluded.")
-    remarks.append(findings.scale_text(record))
-    remarks += findings.cautions(
-        record, (model.card for model in entry.models.values()), case.slides
-    )
-    return {
-        "name": name,
-        "findings": findings.entry_lines(entry),
-        "measurements": findings.measurement_rows(entry.result) if entry.result else [],
-        "remarks": [remark for remark in remarks if remark],
-        "panels": [],
-    }
+class _Page:
+    def __init__(self, folder: Path, summary: CaseSummary) -> None:
+        self.folder, self.summary, self.named = folder, summary, not summary.anonymous
 
+    def content(self) -> dict[str, Any]:
+        summary, details = self.summary, self.summary.case.details
+        accession = details.accession.strip() * self.named
+        content = {
+            "title": summary.title or "Unnamed patient",
+            "name": summary.name,
+            "accession": accession * (accession != summary.title),
+            "review": summary.review,
+            "synthetic": summary.case.synthetic,
+            "facts": summary.facts,
+            "findings": summary.findings,
+            "cautions": summary.cautions,
+            "notes": details.notes.strip() * self.named,
+            "map": None,
+            "heatmaps": [],
+            "measurements": self._measurements(),
+            "rulers": summary.rulers,
+            "provenance": " ".join(self._provenance()),
+            **self._risk(),
+        }
+        fields, lead = summary.fields, summary.lead
+        try:
+            slide = open_slide(lead.record)
+            analysis = stored_analysis(summary.workspace, lead.record, lead.entry.models)
+            content["map"] = self._map(slide, analysis)
+            if analysis:
+                content["heatmaps"] = self._heatmaps(slide, analysis)
+                fields = fields or list(_suggested_fields(lead, analysis))
+        except UserError:
+            content["cautions"] = [*summary.cautions, f"{lead.label}'s file cannot be opened."]
+        shown = list(self._fields(fields[:_MOST_FIELDS]))
+        heading = "Fields" if summary.fields else "Fields suggested by the model"
+        more = f" ({len(shown)} of {len(fields)})" * (len(shown) < len(fields))
+        return content | {"fields": shown, "fields_heading": heading + more}
 
-class _Extremes:
-    """The most extreme fields over all of a case's slides."""
+    def _file(self, content: str | bytes, suffix: str = "svg") -> str:
+        path = self.folder / f"{sum(1 for _ in self.folder.iterdir())}.{suffix}"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path.name
 
-    def __init__(self) -> None:
-        self._found: dict[str, list[tuple[float, str, SlideRecord, tuple[int, int, int]]]] = {}
+    def _map(self, slide: Slide, analysis: Analysis | None) -> dict[str, str]:
+        summary, lead = self.summary, self.summary.lead
+        numbers, kinds = summary.field_numbers, {region.kind for region in lead.record.regions}
+        key = [f"{lead.label}, H&E."]
+        key += ["Green: the tumour, as outlined by ERLens."] * bool(lead.tumour_mm2)
+        key += ["Pink: drawn as tumour."] * ("tumour" in kinds)
+        key += ["Dark line: excluded."] * ("exclude" in kinds)
+        key += ["Numbered boxes: the fields below."] * any(f.slide is lead for f in summary.fields)
+        picture = map_svg(slide, lead.record, analysis, numbers, _MAP_PIXELS, self.named)
+        return {"file": self._file(picture), "caption": " ".join(key)}
 
-    def add(self, record: SlideRecord, label: str, spread: Heterogeneity, comparable: bool) -> None:
-        """A map-only model's level differs from slide to slide, so its fields are from one."""
-        for sign, (title, fields) in zip((-1, 1), spread.galleries.items(), strict=False):
-            if title in self._found and not comparable:
-                continue
-            self._found.setdefault(title, []).extend(
-                (sign * field.value, label, record, field[:3]) for field in fields
-            )
-
-    def galleries(self, page: _Page) -> list[dict[str, Any]]:
+    def _heatmaps(self, slide: Slide, analysis: Analysis) -> list[dict[str, Any]]:
+        """Those behind a call."""
+        called = {score.layer.key for score, _ in self.summary.calls}
         return [
-            {
-                "title": title,
-                "fields": [
-                    {
-                        "caption": caption,
-                        "file": page.add(field_jpeg(open_slide(record), *box, 384)),
-                    }
-                    for _, caption, record, box in sorted(fields, key=lambda f: f[0])[:_FIELDS]
-                ],
-            }
-            for title, fields in self._found.items()
+            scale_of(layer)._asdict()
+            | {"title": title, "file": self._file(_jpeg(np.asarray(picture)), "jpg")}
+            for title, picture, layer in (
+                panels(slide, analysis, self.summary.lead.record) if called else ()
+            )
+            if layer and layer.key in called
         ]
 
+    def _fields(self, fields: Sequence[SavedField]) -> Iterator[dict[str, str]]:
+        for caption, (_, record, _), field in fields:
+            # The heading counts those whose file is away.
+            with suppress(UserError):
+                picture = field_svg(open_slide(record), record, field, _FIELD_PIXELS, self.named)
+                yield {"caption": caption, "file": self._file(picture)}
 
-def _pictures(
-    workspace: Workspace,
-    page: _Page,
-    record: SlideRecord,
-    entry: Entry,
-    label: str,
-    extremes: _Extremes,
-) -> dict[str, Any]:
-    try:
-        slide, analysis = open_slide(record), stored_analysis(workspace, record, entry.models)
-    except UserError:
-        return {"name": f"{label} (its file cannot be opened, so it has no pictures)"}
-    spreads = heterogeneity(analysis, record, _FIELDS) if analysis else {}
-    for key, found in spreads.items():
-        extremes.add(record, label, found, entry.models[key].card.evidence == "patient")
-    shown = []
-    he, _, *maps = panels(slide, analysis, record) if analysis else [None, None]
-    for title, picture, layer in filter(None, (he, *maps)):
-        jpeg = imagecodecs.jpeg8_encode(np.asarray(picture), 90, subsampling="444")
-        shown.append({"title": title, "file": page.add(bytes(jpeg))})
-        if layer is None:
-            outlined = ". Green: the tumour" * bool(entry.result and entry.result.tumour_mm2)
-            width = slide.width * slide.known_mpp() / 1000
-            shown[-1]["caption"] = f"{width:.1f} mm across{outlined}"
-            continue
-        shown[-1] |= scale_of(layer)._asdict()
-        if spread := spreads.get(layer.key):
-            shown[-1]["histogram"] = page.add(
-                histogram_svg(layer, spread.histogram).encode(), "svg"
-            )
-            shown[-1]["caption"] = findings.shares_text(spread.shares) if spread.shares else ""
-    return {"panels": shown}
+    def _measurements(self) -> list[list[str]]:
+        """A row of headings, then a row for each slide. Empty if nothing was measured."""
+        slides = self.summary.slides
+        measured = {s.label: findings.measured(s.entry.result) for s in slides if s.entry.result}
+        names = [name for name in QUANTITIES if any(name in own for own in measured.values())]
+        rows = [["", *(QUANTITIES[name].title for name in names)]]
+        for slide in slides:
+            own = measured.get(slide.label)
+            state = [STATE_TITLES[slide.entry.state]]
+            rows.append([slide.label, *([own.get(name, "") for name in names] if own else state)])
+        return rows if names or len(slides) > 1 else []
 
+    def _risk(self) -> dict[str, Any]:
+        if risk := self.summary.risk:
+            icons = self._file(icon_array_svg(risk.affected, risk.others))
+            return {"risk": risk._asdict() | {"icons": icons}, "no_risk": ""}
+        # The reader is told why a patient gets none, but not what is still to be typed.
+        why = self.summary.why_no_risk
+        return {"risk": None, "no_risk": "" if isinstance(why, IncompleteError) else str(why)}
 
-def _score(pooled: Pooled) -> dict[str, Any]:
-    card = pooled.model.card
-    call = findings.call_text(card, pooled.value)
-    return {
-        "title": pooled.layer.title,
-        "evidence": card.evidence,
-        "call": call,
-        "remark": findings.agreement_text(pooled) if call else findings.NO_PATIENT_SCORE,
-        "discordant": bool(call) and pooled.discordant,
-    }
+    def _provenance(self) -> Iterator[str]:
+        summary, result = self.summary, self.summary.lead.entry.result
+        if self.named:
+            yield "; ".join(f"{s.label}: {s.record.name}" for s in summary.slides) + "."
+        used = [summary.lead.entry.models["tumour"]] * bool(result)
+        for model in (*used, *(score.model for score, _ in summary.calls)):
+            yield findings.model_text(model)
+        if result and result.agreement:
+            agreed = (f"{QUANTITIES[n].title.lower()} {r:.2f}" for n, r in result.agreement.items())
+            yield f"Correlation with annotators, on small fields: {', '.join(agreed)}."
+        if summary.risk:
+            yield f"Risk model: {summary.risk.model}."
 
 
-def _risk(workspace: Workspace, case: Case, pooled: dict[str, Pooled]) -> Sequence[str]:
-    try:
-        risk = case_risk(workspace, case, pooled)
-    except UserError as error:
-        return ("Risk", "", "", str(error))
-    *answer, source = findings.risk_texts(risk)
-    return (*answer, " ".join([source, *risk.notes]))
+def _suggested_fields(slide: CaseSlide, analysis: Analysis) -> Iterator[SavedField]:
+    """Both ends of the first map's gallery, for a case that has no fields of its own."""
+    spreads = heterogeneity(analysis, slide.record, 1, slide.record.rejected)
+    for spread in list(spreads.values())[:1]:
+        for title, ((x, y, side, _),) in spread.galleries.items():
+            field = Annotation(id="0" * 32, kind="field", points=((x, y), (x + side, y + side)))
+            yield SavedField(f"{title} on the map", slide, field)
 
 
-def _model(model: Model) -> list[str]:
-    card = model.card
-    tested = [m for m in card.performance if m.chance is not None][:1]
-    results = "".join(f" {measurement_text(m)} on {m.n:,} {m.unit}." for m in tested)
-    return [
-        card.title,
-        f"{card.name}, version {model.digest[:8]}{', synthetic' * card.synthetic}",
-        card.evidence,
-        f"{EVIDENCE_MEANINGS[card.evidence]}{results} {card.summary}",
-    ]
+def _jpeg(pixels: np.ndarray) -> bytes:
+    return bytes(imagecodecs.jpeg8_encode(pixels, 90, subsampling="444"))
 
 
 @cache
@@ -210,7 +189,7 @@ def _typeset(folder: Path, content: dict[str, Any]) -> bytes:
 
     def compiled(standards: list[Any]) -> bytes:
         # As data, so that nothing a user typed is read as markup.
-        inputs = {"case": json.dumps(content)}
+        inputs = {"content": json.dumps(content)}
         return typst.compile(
             layout, font_paths=_fonts(), sys_inputs=inputs, pdf_standards=standards
         )

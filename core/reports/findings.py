@@ -5,19 +5,17 @@ Only a model with patient-level evidence gets a number or a call.
 
 from collections.abc import Iterable
 
+from erlens.core.analysis.layers import Layer
 from erlens.core.analysis.measurements import QUANTITIES
 from erlens.core.analysis.scores import Scores
-from erlens.core.cases.details import Details
 from erlens.core.cases.pooling import Pooled
 from erlens.core.cases.worklist import STATE_TITLES, Entry
-from erlens.core.cohorts.vocabulary import STAGE_NAMES
 from erlens.core.patient_ids import is_primary_tumour
-from erlens.core.reports.wording import years
+from erlens.core.reports.wording import measurement_text
 from erlens.core.store.slides import SlideRecord
-from erlens.core.survival.risk import Risk
 from erlens.models.card import ModelCard
+from erlens.models.registry import Model
 
-NO_PATIENT_SCORE = "Map only: this model gives no score for a patient."
 _LEAST_DOUBTFUL_MM2 = 0.1
 LEARNT = "A model was trained on this patient, so its score here is flattering."
 
@@ -39,16 +37,13 @@ def entry_lines(entry: Entry) -> list[str]:
     return lines
 
 
-def measurement_rows(result: Scores) -> list[tuple[str, str, str]]:
-    """The title, the value and its agreement."""
-    return [
-        (
-            QUANTITIES[name].title,
-            QUANTITIES[name].form.format(value),
-            f"r = {result.agreement[name]:.2f} with annotators",
-        )
-        for name, value in result.measurements.items()
-    ]
+def measured(result: Scores) -> dict[str, str]:
+    return {name: QUANTITIES[name].form.format(v) for name, v in result.measurements.items()}
+
+
+def measurement_rows(result: Scores) -> list[tuple[str, str]]:
+    """Each title and value, less the area, which is said first."""
+    return [(QUANTITIES[n].title, v) for n, v in measured(result).items() if n != "tumour_mm2"]
 
 
 def pooling_remark(card: ModelCard) -> str:
@@ -117,28 +112,15 @@ def cautions(
     return found
 
 
-def details_text(details: Details) -> str:
-    known = [
-        details.age and f"Age {details.age}",
-        details.stage and f"stage {STAGE_NAMES[details.stage]}",
-        details.er and f"ER {details.er}",
-        details.her2 and f"HER2 {details.her2}",
-    ]
-    return ", ".join(part for part in known if part)
+def layer_words(layer: Layer) -> str:
+    """Its title, spelt out for a reader who has not seen the dashboard."""
+    spelt = {"mes_epi": "Mesenchymal or epithelial (Mes/Epi) phenotype"}
+    return spelt.get(layer.key, layer.title)
 
 
-def risk_texts(risk: Risk) -> tuple[str, str, str, str]:
-    """The heading, the figure, its interval and its source, at five years or as near as it gets."""
-    month = max(month for month in risk.risk if month <= 60)
-    low, high = risk.interval[month]
-    inputs = "Age, stage and ER activity" if risk.age_and_stage_risk else "Age and stage alone"
-    return (
-        f"Risk of {risk.event} within {years(month)}",
-        percent(risk.risk[month]),
-        f"95% interval {low:.0%} to {high:.0%}",
-        f"{inputs}, by '{risk.model}': {risk.n:,} {risk.population}, {risk.events:,} events.",
-    )
-
-
-def percent(risk: float) -> str:
-    return f"{risk:.0%}" if round(100 * risk) else "Under 1%"
+def model_text(model: Model) -> str:
+    card = model.card
+    tested = [m for m in card.performance if m.chance is not None][:1]
+    results = "".join(f", {measurement_text(m)} on {m.n:,} held-out {m.unit}" for m in tested)
+    named = f"{card.name}, version {model.digest[:8]}{', synthetic' * card.synthetic}"
+    return f"{card.title} model: {named}{results}. {card.summary}"

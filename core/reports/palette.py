@@ -54,6 +54,7 @@ NUCLEUS_COLOURS = dict(
     zip(map(str.capitalize, NUCLEUS_KINDS), ("#ffd400", "#1e9bff", "#00b386"), strict=True)
 )
 REGION_COLOURS = {"tumour": "#e8007d", "exclude": "#1c2733"}
+ANNOTATION_COLOUR = "#0047d6"
 # Okabe and Ito's colours, then Tol's.
 GROUP_COLOURS = (
     *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"),

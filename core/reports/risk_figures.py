@@ -5,35 +5,60 @@ import plotly.graph_objects as go
 
 from erlens.core.reports.figures import Trace, axis, band, error_bars, figure
 from erlens.core.reports.palette import GROUP_COLOURS, NEUTRAL
+from erlens.core.reports.risk_statement import INPUT_TITLES
 from erlens.core.reports.wording import years
-from erlens.core.survival.risk import Prediction
+from erlens.core.survival.risk import Prediction, Risk
 from erlens.core.survival.risk_model import EVENTS, RiskModel, Validation
 
-AFFECTED = GROUP_COLOURS[1]
+_OTHER_DEATHS, AFFECTED = GROUP_COLOURS[:2]
 _UNAFFECTED = "#b9c4ce"
 
 
-def icon_array_svg(affected: int) -> str:
-    """A hundred people."""
+def icon_array_svg(affected: int, others: int) -> str:
+    """A hundred people: those who have the event, then those who first die of something else."""
+    colours = [AFFECTED] * affected + [_OTHER_DEATHS] * others + [_UNAFFECTED] * 100
     people = "".join(
-        f'<g transform="translate({index % 20 * 22} {index // 20 * 34})" '
-        f'fill="{AFFECTED if index < affected else _UNAFFECTED}"><circle cx="10" cy="6" r="5"/>'
-        '<path d="M2 29v-9a8 8 0 0 1 16 0v9z"/></g>'
-        for index in range(100)
+        f'<g transform="translate({index % 20 * 22} {index // 20 * 34})" fill="{colour}">'
+        '<circle cx="10" cy="6" r="5"/><path d="M2 29v-9a8 8 0 0 1 16 0v9z"/></g>'
+        for index, colour in enumerate(colours[:100])
     )
     return f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 438 166">{people}</svg>'
 
 
+def effects_figure(risk: Risk, month: int) -> go.Figure:
+    names = [INPUT_TITLES[name] for name in risk.effects]
+    points = np.array([100 * own[month] for own in risk.effects.values()]).round(1) + 0.0
+    reach = 1.4 * max(np.abs(points).max(), 3)
+    bars: Trace = {
+        "type": "bar",
+        "orientation": "h",
+        "x": points,
+        "y": [name[0].upper() + name[1:] for name in names],
+        "text": [f"{point:+.1f}" if point else "no change" for point in points],
+        "textposition": "outside",
+        "hoverinfo": "skip",
+        "marker": {"color": np.where(points > 0, AFFECTED, _OTHER_DEATHS)},
+    }
+    title = "Percentage points, against the cohort's average for that input"
+    return figure(
+        [bars],
+        70 + 26 * len(names),
+        xaxis=axis(title, range=[-reach, reach], zeroline=True, showticklabels=False),
+        yaxis={"autorange": "reversed", "automargin": True},
+        margin={"t": 0, "r": 20, "b": 10, "l": 10},
+    )
+
+
 def patient_figure(model: RiskModel, prediction: Prediction) -> go.Figure:
-    survival, low, high = prediction.curve
-    x = np.arange(len(survival)) / 12
+    risk, low, high = prediction.curve
+    x = np.arange(len(risk)) / 12
     hover = {"mode": "lines", "hovertemplate": "%{y:.1%} by %{x:.1f} years"}
     traces: list[Trace] = [
-        *band(x, 1 - high, 1 - low, AFFECTED, "patient"),
+        *band(x, low, high, AFFECTED, "patient"),
         hover
         | {
             "x": x,
-            "y": 1 - survival,
+            "y": risk,
             "name": "This patient",
             "legendgroup": "patient",
             "line": {"color": AFFECTED, "width": 3, "shape": "hv"},
@@ -46,8 +71,12 @@ def patient_figure(model: RiskModel, prediction: Prediction) -> go.Figure:
             "line": {"color": NEUTRAL, "dash": "dot", "shape": "hv"},
         },
     ]
-    risk = axis(f"Risk of {EVENTS[model.endpoint]}", tickformat=".0%", rangemode="tozero")
-    return figure(traces, 360, xaxis=axis("Years from diagnosis"), yaxis=risk)
+    if prediction.other_deaths is not None:
+        line = {"color": _OTHER_DEATHS, "shape": "hv"}
+        other = {"x": x, "y": prediction.other_deaths, "name": "Other deaths", "line": line}
+        traces.append(hover | other)
+    risks = axis(f"Risk of {EVENTS[model.endpoint]}", tickformat=".0%", rangemode="tozero")
+    return figure(traces, 300, xaxis=axis("Years from diagnosis"), yaxis=risks)
 
 
 def calibration_figure(validation: Validation) -> go.Figure:

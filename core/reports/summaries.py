@@ -6,6 +6,7 @@ from typing import Any
 
 from erlens.core.cohorts.vocabulary import ENDPOINTS
 from erlens.core.reports.import_summary import ImportSummary
+from erlens.core.reports.risk_statement import INPUT_TITLES, usual_month
 from erlens.core.reports.survival_tables import groups_table, pairwise_table, terms_table
 from erlens.core.reports.wording import p_phrase, with_limits
 from erlens.core.survival.comparison import Summary
@@ -67,7 +68,17 @@ def risk_lines(result: Risk) -> list[str]:
     lines = [f"Risk of {result.event}{' (synthetic model)' * result.synthetic}:"]
     for month, (low, high) in result.interval.items():
         lines.append(f"  {month} months: {result.risk[month]:.1%} (95% CI {low:.1%} to {high:.1%})")
-    lines.append(f"Model {result.model}: {result.n} {result.population}, {result.events} events.")
+        if result.other_deaths:
+            lines[-1] += f"; other deaths first {result.other_deaths[month]:.1%}"
+    month = usual_month(list(result.risk))
+    effects = (
+        f"{INPUT_TITLES[name]} {100 * own[month]:+.1f}" for name, own in result.effects.items()
+    )
+    lines.append(f"Points at {month} months, against an average value: {', '.join(effects)}.")
+    era = f", diagnosed {result.era}" * bool(result.era)
+    lines.append(
+        f"Model {result.model}: {result.n} {result.population}{era}, {result.events} events."
+    )
     return [*lines, *result.notes, CAVEAT]
 
 

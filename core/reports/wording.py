@@ -37,12 +37,34 @@ def time_left(seconds: float) -> str:
     )
 
 
+def percent(risk: float) -> str:
+    return f"{risk:.0%}" if round(100 * risk) else "Under 1%"
+
+
+def length_text(microns: float) -> str:
+    return f"{microns / 1000:.2f} mm" if microns >= 1000 else f"{microns:.{int(microns < 20)}f} µm"
+
+
 def validation_sentence(validation: Validation) -> str:
     index = Estimate(validation.concordance, *validation.concordance_interval)
+    chosen = validation.chosen and not validation.by_site
+    about = [validation.chosen] * bool(chosen) + [validation.era] * bool(validation.era)
+    who = validation.cohort + f" ({'; '.join(about)})" * bool(about)
     return (
         f"C-index {with_limits(index, absent='unknown')} on {validation.n:,} patients of "
-        f"{validation.cohort}, with {validation.events:,} events ({EVENTS[validation.endpoint]})."
+        f"{who}, with {validation.events:,} events ({EVENTS[validation.endpoint]})."
     )
+
+
+def calibration_sentence(validation: Validation) -> str:
+    """Over the groups of patients that were followed for long enough."""
+    known = [g for g in validation.calibration if g.observed.value is not None]
+    if not (total := sum(group.n for group in known)):
+        return ""
+    predicted = sum(group.n * group.predicted for group in known) / total
+    observed = sum(group.n * (group.observed.value or 0) for group in known) / total
+    when = years(validation.horizon or 0)
+    return f"It predicted {predicted:.0%} within {when}, and {observed:.0%} was observed."
 
 
 def correlation_sentence(found: "Correlation") -> str:

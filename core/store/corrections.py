@@ -1,6 +1,6 @@
 """Changes to a slide's record. Its scores are kept in step, so that lists need open no maps."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from erlens.core.analysis.result import load_analysis
 from erlens.core.analysis.scores import Scores, score
 from erlens.core.history import Change
 from erlens.core.slides.units import checked_mpp
+from erlens.core.store.annotations import Annotation
 from erlens.core.store.slides import (
     SlideRecord,
     SlideScore,
@@ -38,6 +39,26 @@ def edit_regions(
     added, gone = list(add), set(remove)
     with correcting(workspace, slide_id, "Added regions" if added else "Erased regions") as record:
         record.regions = list(dict.fromkeys(r for r in (*record.regions, *added) if r not in gone))
+
+
+def edit_annotations(
+    workspace: Workspace,
+    slide_id: str,
+    add: Sequence[Annotation],
+    remove: Sequence[Annotation] = (),
+) -> None:
+    """One with a known id takes the earlier one's place."""
+    slide, gone = load_record(workspace, slide_id), {each.id for each in remove}
+    action = "Changed a field, arrow or measurement"
+    with (
+        workspace.transaction(Change(action=action, subject=slide.name, slides=(slide.path,))),
+        changing_record(workspace, slide_id) as record,
+    ):
+        added = {each.id: each for each in add}
+        kept = {
+            each.id: each for each in record.annotations if each.id in added or each.id not in gone
+        }
+        record.annotations = list((kept | added).values())
 
 
 def set_mpp(workspace: Workspace, slide_id: str, mpp: float | None) -> None:

@@ -24,6 +24,7 @@ from erlens.core.slides.formats import TIFF_SUFFIXES, find_slides, fingerprint, 
 from erlens.core.slides.open_slides import shared_slide
 from erlens.core.slides.pyramid import READER_VERSION
 from erlens.core.slides.slide import Slide
+from erlens.core.store.annotations import Annotation
 from erlens.core.store.thumbnails import thumbnail_path
 from erlens.core.workspace import FORMAT_VERSION, Workspace
 from erlens.models.card import ScoreSource
@@ -72,6 +73,7 @@ class SlideRecord(Corrections):
     # What the slide's case starts from, until it has details of its own.
     age: int | None = None
     stage: int | None = None
+    annotations: list[Annotation] = []
     # By model, and by the key of each stored result, so that lists need open no maps.
     scores: list[SlideScore] = []
     results: dict[str, Scores] = {}
@@ -79,6 +81,11 @@ class SlideRecord(Corrections):
     @property
     def mpp(self) -> float | None:
         return self.supplied_mpp or self.file_mpp
+
+    @property
+    def rejected(self) -> set[tuple[float, float]]:
+        """The corners of the fields that the galleries pass over."""
+        return {each.points[0] for each in self.annotations if each.kind == "rejected"}
 
     @property
     def marks(self) -> list[str]:

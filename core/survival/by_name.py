@@ -6,7 +6,8 @@ from erlens.core.cohorts.selection import Sample, parse_split
 from erlens.core.survival.comparison import Comparison, compare_by
 from erlens.core.survival.regression import Regression, regress
 from erlens.core.survival.risk_fitting import fit_risk_model
-from erlens.core.survival.risk_model import RiskModel, add_risk_model
+from erlens.core.survival.risk_library import add_risk_model
+from erlens.core.survival.risk_model import RiskModel
 from erlens.core.workspace import Workspace
 from erlens.models.errors import UserError
 

@@ -10,8 +10,8 @@ from erlens.core.cohorts.selection import Sample, Split
 from erlens.core.cohorts.values import plain
 from erlens.core.cohorts.vocabulary import LUMINAL, TNBC
 from erlens.core.survival.comparison import Comparison, compare, compare_by
-from erlens.core.survival.risk_fitting import RISK_GROUPS, risk_groups
 from erlens.core.survival.risk_model import RiskModel
+from erlens.core.survival.risk_validation import RISK_GROUPS, RISK_GROUPS_MEANING, risk_groups
 
 RISK_VIEW = "Low risk, high risk and TNBC"
 View = Callable[[Sample, str, float | None], Comparison]
@@ -56,6 +56,7 @@ def risk_groups_and_tnbc(
     comparison = compare(
         follow_up, pd.Categorical(names[follow_up.sample.rows.index], [*RISK_GROUPS, TNBC])
     )
+    comparison.summary.notes.append(RISK_GROUPS_MEANING)
     if judged["learnt"].any():
         comparison.summary.notes.append(
             f"'{model.name}' was fitted on {judged['learnt'].sum()} of these patients, so the gap "

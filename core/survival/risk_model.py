@@ -1,23 +1,21 @@
 """A frozen Cox model: enough to give one patient's absolute risk, and no patient's row."""
 
-from functools import partial
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from erlens.core.survival.kaplan_meier import Estimate, log_log_band
-from erlens.core.workspace import FORMAT_VERSION, Workspace
+from erlens.core.cohorts.vocabulary import NEGATIVE, PATHOLOGICAL, POSITIVE, TNBC
+from erlens.core.survival.equation import Equation
+from erlens.core.survival.incidence import cumulative_incidence, incidence_with_limits
+from erlens.core.survival.kaplan_meier import Estimate
+from erlens.core.workspace import FORMAT_VERSION
 from erlens.models.card import ModelName, ScoreSource
-from erlens.models.errors import UserError
-from erlens.models.registry import STARTER_FOLDER
 from erlens.models.roster import Roster
-from erlens.models.storage import read_document, write_atomically
 
-STARTER_RISK_FOLDER = STARTER_FOLDER / "risk"
 HORIZONS = (12, 36, 60, 120, 180)
 MIN_AT_RISK = 30
+USUAL_HORIZON = 60
+REFINING = ("size", "nodes", "grade")
 # The ER paper's cut: the top tenth of the training cohort is high risk.
 HIGH_RISK_PERCENTILE = 90
 EVENTS = {
@@ -27,43 +25,6 @@ EVENTS = {
     "dfs": "recurrence",
     "rfs": "relapse",
 }
-
-
-class Covariate(BaseModel):
-    # "age", "stage" or "activity".
-    name: str
-    coef: float
-    centre: float
-    low: float
-    high: float
-
-
-class Equation(BaseModel):
-    """The lists of baseline values run by whole months from 0."""
-
-    covariates: list[Covariate]
-    covariance: list[list[float]]
-    hazard: list[float]
-    hazard_variance: list[float]
-    hazard_drift: list[list[float]]
-    concordance: Estimate
-
-    def offsets(self, patients: pd.DataFrame) -> np.ndarray:
-        values = patients[[c.name for c in self.covariates]].to_numpy(float)
-        return values - [c.centre for c in self.covariates]
-
-    def log_hazard(self, patients: pd.DataFrame) -> np.ndarray:
-        return self.offsets(patients) @ [c.coef for c in self.covariates]
-
-    def survival(self, patient: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """One patient's curve with its 95% limits, by month, as R's survfit gives them."""
-        relative, hazard = np.exp(self.log_hazard(patient)[0]), np.array(self.hazard)
-        gradient = np.outer(hazard, self.offsets(patient)[0]) - self.hazard_drift
-        variance = self.hazard_variance + np.einsum(
-            "ti,ij,tj->t", gradient, self.covariance, gradient
-        )
-        survival = np.exp(-relative * hazard)
-        return survival, *log_log_band(survival, relative**2 * variance)
 
 
 class Activity(BaseModel):
@@ -94,6 +55,11 @@ class Validation(BaseModel):
     calibration: list[CalibrationBin]
     risk_group_p: float | None
     left_out: dict[str, int]
+    # In words, the filters that chose its patients.
+    chosen: str = ""
+    era: str = ""
+    # True for the model's own cohort, where each site was judged by a fit to the others.
+    by_site: bool = False
 
 
 class RiskModel(BaseModel):
@@ -104,23 +70,55 @@ class RiskModel(BaseModel):
     population: str
     # Patients outside these get no estimate. Empty where the cohort did not say.
     receptor_groups: list[str]
+    # The ER or HER2 status that all of its patients had.
+    receptors: dict[str, str] = {}
+    # Of its patients' stages.
+    stage_prefix: str = PATHOLOGICAL
     synthetic: bool = False
     credit: str = ""
+    # When its patients were diagnosed, and what must be said with each of its answers.
+    era: str = ""
+    cautions: list[str] = []
     n: int
     events: int
     left_out: dict[str, int]
     median_follow_up: float | None
     equation: Equation
+    # For deaths without the event. Only the models refined by size, nodes and grade have one.
+    competing: Equation | None = None
     activity: Activity | None = None
     # The training cohort, by month.
     at_risk: list[int]
     cohort_survival: list[float]
-    # Its log hazards at percentiles 0 to 100.
+    # Its patients' `index` at percentiles 0 to 100.
     percentiles: list[float]
     trained_on: Roster
     validations: list[Validation] = []
-    # The model that answers for horizons beyond this one's follow-up.
-    long_term: str | None = None
+
+    @property
+    def is_refined(self) -> bool:
+        return self.competing is not None
+
+    @property
+    def is_unproven(self) -> bool:
+        """Whether it has been tested, and has never beaten chance."""
+        lows = [test.concordance_interval[0] or 0 for test in self.validations]
+        return bool(lows) and max(lows) <= 0.5
+
+    @property
+    def inputs(self) -> list[str]:
+        if self.is_refined:
+            return ["age", *REFINING, "pr"]
+        return ["age", "stage", *["activity"] * bool(self.activity)]
+
+    @property
+    def causes(self) -> list[Equation]:
+        return [self.equation, *filter(None, [self.competing])]
+
+    @property
+    def counted(self) -> int:
+        """How many of the causes its event takes in."""
+        return len(self.causes) if self.endpoint == "os" else 1
 
     @property
     def last_month(self) -> int:
@@ -145,61 +143,35 @@ class RiskModel(BaseModel):
             activity.source = source.model_copy(update={"model": image_model})
         return model
 
-    def is_high_risk(self, log_hazard: np.ndarray) -> np.ndarray:
-        return log_hazard > self.percentiles[HIGH_RISK_PERCENTILE] + 1e-9
+    def covers(self, er: str, her2: str) -> bool:
+        groups = {"ER-/HER2-" if g in (TNBC, "ER-/PR+/HER2-") else g for g in self.receptor_groups}
+        alike = self.receptors.items() <= {"er": er, "her2": her2}.items()
+        return alike and (not groups or receptor_name(er, her2) in groups)
+
+    def incidence(self, inputs: pd.DataFrame) -> np.ndarray:
+        """By cause, patient and month."""
+        return cumulative_incidence(np.array([cause.steps(inputs) for cause in self.causes]))
+
+    def risks(self, inputs: pd.DataFrame) -> np.ndarray:
+        """By patient and month."""
+        return self.incidence(inputs)[: self.counted].sum(axis=0)
+
+    def curve(self, patient: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """One patient's risk with its 95% limits, by month."""
+        steps = np.array([cause.steps(patient)[0] for cause in self.causes])
+        covariances = [cause.step_covariance(patient) for cause in self.causes]
+        return incidence_with_limits(steps, covariances, self.counted)
+
+    def index(self, inputs: pd.DataFrame) -> np.ndarray:
+        """What patients are ranked by. With a competing cause, the order depends on the horizon."""
+        if self.is_refined:
+            return self.risks(inputs)[:, USUAL_HORIZON]
+        return self.equation.log_hazard(inputs)
+
+    def is_high_risk(self, index: np.ndarray) -> np.ndarray:
+        return index > self.percentiles[HIGH_RISK_PERCENTILE] + 1e-9
 
 
-def risk_models(workspace: Workspace) -> dict[str, RiskModel]:
-    shipped = sorted(STARTER_RISK_FOLDER.glob("*.json"), reverse=True)
-    return {p.stem: read_document(p, RiskModel) for p in shipped} | own_risk_models(workspace)
-
-
-def own_risk_models(workspace: Workspace) -> dict[str, RiskModel]:
-    """Those that were fitted or imported here."""
-    read = partial(read_document, kind=RiskModel)
-    paths = sorted(workspace.risk_models.glob("[!.]*.json"))
-    return {path.stem: model for path in paths if (model := workspace.intact(path, read))}
-
-
-def find_risk_model(
-    workspace: Workspace, name: str | None, endpoint: str | None = None
-) -> RiskModel:
-    """By name, or else the first for the endpoint, which is a shipped one where there is one."""
-    models, endpoint = risk_models(workspace), endpoint and endpoint.lower()
-    if name is None:
-        for model in models.values():
-            if model.endpoint == (endpoint or "pfs") and not (model.activity or model.synthetic):
-                return model
-        endpoints = ", ".join(dict.fromkeys(model.endpoint for model in models.values()))
-        raise UserError(f"No risk model is for '{endpoint}'. Choose from: {endpoints}.")
-    if name not in models:
-        raise UserError(f"There is no risk model '{name}'. Choose from: {', '.join(models)}.")
-    if endpoint not in (None, models[name].endpoint):
-        raise UserError(f"'{name}' is for {models[name].endpoint}, not {endpoint}. Give only one.")
-    return models[name]
-
-
-def models_by_horizon(models: dict[str, RiskModel], name: str) -> dict[int, RiskModel]:
-    """The named model as far as it reaches, and its long-term twin beyond."""
-    chain = [models[other] for other in (models[name].long_term, name) if other in models]
-    return dict(sorted({month: model for model in chain for month in model.horizons}.items()))
-
-
-def save_risk_model(model: RiskModel, folder: Path) -> None:
-    write_atomically(folder / f"{model.name}.json", model.model_dump_json() + "\n")
-
-
-def remove_risk_model(workspace: Workspace, name: str) -> None:
-    workspace.history.remove(workspace.risk_models / f"{name}.json")
-
-
-def replace_risk_model(workspace: Workspace, model: RiskModel) -> None:
-    workspace.history.keep(workspace.risk_models / f"{model.name}.json")
-    save_risk_model(model, workspace.risk_models)
-
-
-def add_risk_model(workspace: Workspace, model: RiskModel) -> None:
-    with workspace.lock():
-        if model.name in risk_models(workspace):
-            raise UserError(f"There is already a risk model '{model.name}'. Choose another name.")
-        replace_risk_model(workspace, model)
+def receptor_name(er: str, her2: str) -> str:
+    signs = {POSITIVE: "+", NEGATIVE: "-"}
+    return f"ER{signs.get(er, '?')}/HER2{signs.get(her2, '?')}"

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from erlens.core.store.models import own_models
-from erlens.core.survival.risk_model import own_risk_models
+from erlens.core.survival.risk_library import own_risk_models
 from erlens.core.training.runs import Run, all_runs
 from erlens.core.workspace import Workspace
 from erlens.models.errors import UserError

@@ -11,8 +11,9 @@ from erlens.core.history import Change
 from erlens.core.patient_ids import patient_keys
 from erlens.core.reports.wording import p_phrase, with_limits
 from erlens.core.survival.regression import regress
-from erlens.core.survival.risk_fitting import RELAPSE_ENDPOINTS, fit_risk_model
-from erlens.core.survival.risk_model import save_risk_model
+from erlens.core.survival.risk_fitting import fit_risk_model
+from erlens.core.survival.risk_library import save_risk_model
+from erlens.core.survival.risk_validation import RELAPSE_ENDPOINTS
 from erlens.core.training import runs
 from erlens.core.training.check import Check
 from erlens.core.training.dataset import roster_of

@@ -1,6 +1,6 @@
 """Slides as cards: a picture, a name and what was found."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,7 +20,8 @@ from erlens.pages.widgets.text import explained, literal
 from erlens.pages.widgets.viewer.routes import thumbnail_url
 
 _STYLE = Path(__file__).with_name("cards.css")
-_COLOURS = {"scored": "green", "failed": "red", "no_scale": "orange", "running": "blue"}
+# Carcinoma is no success, so it is not green.
+_COLOURS = {"scored": "violet", "failed": "red", "no_scale": "orange", "running": "blue"}
 
 
 def show_picture(url: str, height: str) -> None:
@@ -30,29 +31,37 @@ def show_picture(url: str, height: str) -> None:
 
 
 def show_cards(
-    workspace: Workspace, entries: Sequence[Entry], listed: Sequence[Entry] = (), key: str = ""
+    workspace: Workspace,
+    entries: Sequence[Entry],
+    listed: Sequence[Entry] = (),
+    key: str = "",
+    maps: Mapping[Path, str] | None = None,
 ) -> None:
     """`listed` is the whole worklist, in which a patient may have more slides. Without it the
-    cards are those of one case, and are larger."""
+    cards are those of one case, and are larger. `maps` has pictures in place of thumbnails."""
     st.html(_STYLE)
-    grid = st.grid(6 if listed else 3, min_column_width=190)
+    grid = st.grid(6 if listed else min(len(entries), 3), min_column_width=190)
     copies = copies_among(listed)
     for entry in entries:
         url = thumbnail_url(entry.path, entry.stamp)
         # By the file and not by its place, as the list can change between a look and a click.
         name = f"{key}{Path(url).stem}"
         with grid.container(border=True, gap="xxsmall", height="stretch", key=f"card-{name}"):
-            show_picture(url, "96px" if listed else "22vh")
+            show_picture((maps or {}).get(entry.path, url), "96px" if listed else "32vh")
             label = literal(shown("Slide", entry.path))
-            page = st.button(label, key=f"open-{name}", type="tertiary") and "slide"
-            _show_state(entry)
+            with (
+                row := st.container(horizontal=not listed, gap="xxsmall" if listed else "xsmall")
+            ):
+                page = st.button(label, key=f"open-{name}", type="tertiary") and "slide"
+                _show_state(entry)
             if same := copies.get(entry.path):
                 names = ", ".join(literal(shown("Slide", path)) for path in same)
                 st.markdown(f":orange[:small[:material/content_copy: The same slide as {names}]]")
             if entry.record and not listed:
                 if is_missing(entry.record):
                     st.markdown(":orange[:small[:material/warning: Its file is not found.]]")
-                offer_removal(workspace, entry.record)
+                with row:
+                    offer_removal(workspace, entry.record)
             if listed and entry.patient:
                 label, icon = literal(shown("Patient", entry.patient)), ":material/person:"
                 page = (

@@ -63,16 +63,17 @@ def show_folder_controls(workspace: Workspace) -> None:
             show_slide(add_upload(workspace, upload.name, upload.getvalue()))
 
 
-def show_examples(workspace: Workspace, primary: bool) -> None:
-    with st.container(horizontal=True):
-        if st.button("Open the practice slide", type="primary" if primary else "secondary"):
-            with st.spinner("Drawing the slides"):
-                record = practice_case(workspace)
-            show_slide(record)
-        with st.container(width="stretch"):
-            fetched = show_fetch(
-                workspace, "example", "Get a real example", expression=False, slides=EXAMPLE_SLIDES
-            )
-    if fetched:
+def offer_real_example(workspace: Workspace, primary: bool) -> None:
+    label = "Get a real example"
+    if show_fetch(
+        workspace, "example", label, primary=primary, expression=False, slides=EXAMPLE_SLIDES
+    ):
         del st.session_state["folder"]
         st.rerun()
+
+
+def offer_practice(workspace: Workspace) -> None:
+    if st.button("Open the practice slide"):
+        with st.spinner("Drawing the slides"):
+            record = practice_case(workspace)
+        show_slide(record)

@@ -1,14 +1,17 @@
 """A folder's worklist: search it, analyse it, group it and export it."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import streamlit as st
 
 from erlens.core.cases.worklist import STATE_TITLES, Entry, worklist
 from erlens.core.cohorts.csv_files import to_csv
 from erlens.core.reports.score_table import score_table
+from erlens.core.reports.worklist_findings import labels_of, sort_orders
 from erlens.core.slides.formats import find_slides
 from erlens.core.store.background import analyse_in_background
 from erlens.core.workspace import Workspace
@@ -16,6 +19,7 @@ from erlens.pages.case_views import grouping
 from erlens.pages.case_views.batch import follow_batch
 from erlens.pages.case_views.cards import show_cards
 from erlens.pages.widgets.presenting import presenting
+from erlens.pages.widgets.remembered import choose_one
 from erlens.pages.widgets.text import guarded
 
 PER_PAGE = 18
@@ -52,7 +56,7 @@ def show_worklist(workspace: Workspace, folder: Path) -> list[Entry]:
     grouping.show_outcome(workspace)
     follow_batch(workspace, entries, grouping.is_open)
     if not found:
-        st.info("No slide matches. Clear the search or the status.")
+        st.info("No slide matches. Clear the search or the filter.")
     show_cards(workspace, found[(page - 1) * PER_PAGE : page * PER_PAGE], entries)
     return entries
 
@@ -69,21 +73,31 @@ def _search(entries: Sequence[Entry]) -> list[Entry]:
             key="search",
             persist_state="session",
         )
-    counts = Counter(entry.state for entry in entries)
-    state = st.selectbox(
-        "Status",
-        STATE_TITLES,
-        None,
-        lambda state: f"{STATE_TITLES[state]} ({counts[state]:,})",
-        key="status",
-        placeholder="Any status",
-        label_visibility="collapsed",
-        width=190,
+    labels = {entry.path: labels_of(entry) for entry in entries}
+    counts = Counter(label for own in labels.values() for label in own)
+    shared: dict[str, Any] = {"label_visibility": "collapsed", "optional": True}
+    # The states stay on offer, so that a filter holds while its slides are being analysed.
+    offered = list(
+        dict.fromkeys([*sorted(counts.keys() - STATE_TITLES.values()), *STATE_TITLES.values()])
+    )
+    label = choose_one(
+        "Show",
+        offered,
+        lambda each: f"{each} ({counts[each]:,})",
+        "status",
+        placeholder="Any finding",
+        width=210,
+        **shared,
+    )
+    orders = sort_orders(entries)
+    order = choose_one(
+        "Sort by", list(orders), str, "order", placeholder="By patient", width=210, **shared
     )
     wanted = words.casefold().split()
-    return [
+    found = [
         entry
         for entry in entries
-        if state in (None, entry.state)
+        if label in (None, *labels[entry.path])
         and all(word in f"{entry.path.name} {entry.patient}".casefold() for word in wanted)
     ]
+    return sorted(found, key=lambda e: orders[order].get(e.path, math.inf)) if order else found

@@ -6,7 +6,7 @@ from erlens.core.reports.survival_figures import kaplan_meier_figure
 from erlens.core.reports.survival_tables import groups_table, pairwise_table
 from erlens.core.survival.comparison import compare_by
 from erlens.core.survival.paper_views import RISK_VIEW, available_views
-from erlens.core.survival.risk_model import risk_models
+from erlens.core.survival.risk_library import risk_models
 from erlens.pages.cohort_views.grouping import pick_grouping
 from erlens.pages.widgets.cohort_picker import Selection
 from erlens.pages.widgets.downloads import show_figure, show_left_out, show_table
@@ -23,7 +23,7 @@ def show(selection: Selection) -> None:
 
 def _show(selection: Selection) -> None:
     endpoint, sample = selection.required_endpoint(), selection.sample()
-    models = risk_models(selection.workspace)
+    models = {n: m for n, m in risk_models(selection.workspace).items() if not m.is_refined}
     model = models.get(st.session_state.get("view model", ""), next(iter(models.values())))
     views = available_views(selection.cohort, model)
     view_key = selection.key("view")

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from erlens.core.survival.risk_fitting import fit_risk_model
-from erlens.core.survival.risk_model import add_risk_model
+from erlens.core.survival.risk_library import add_risk_model
 from erlens.core.workspace import Workspace
 from erlens.pages.widgets.cohort_picker import pick_cohort
 from erlens.pages.widgets.model_card import show_risk_card

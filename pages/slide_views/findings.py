@@ -11,6 +11,7 @@ from erlens.core.cases.case import Case
 from erlens.core.reports import findings
 from erlens.core.reports.map_pictures import histogram_svg
 from erlens.core.reports.palette import scale_of
+from erlens.core.store.models import active_models
 from erlens.core.store.slides import SlideRecord
 from erlens.core.workspace import Workspace
 from erlens.models.card import TASK_TITLES
@@ -47,6 +48,8 @@ def show_findings(
         st.caption(left_out)
     for caution in findings.cautions(record, about.models.values(), case.slides):
         st.caption(f":orange[:material/warning:] {caution}")
+    if record.synthetic:
+        st.caption(_on_real_slides(workspace))
     layers = about.layers
     _show_model(layers["tumour"], None, None)
     for key, value in result.scores.items():
@@ -56,6 +59,17 @@ def show_findings(
             with st.container(border=True, gap="xxsmall", key=f"finding-{task}"):
                 st.markdown(f"**{TASK_TITLES[task]}** needs a model.")
                 show_build(workspace)
+
+
+def _on_real_slides(workspace: Workspace) -> str:
+    models = active_models(workspace, synthetic=False)
+    gives = {"patient": "a map and a score", "map-only": "a map and no score"}
+    parts = (
+        f"{TASK_TITLES[task]} has "
+        + (gives[models[task].card.evidence] if task in models else "no model yet")
+        for task in PHENOTYPES
+    )
+    return f"On a real slide, {', and '.join(parts)}."
 
 
 def _about(name: str, result: Scores) -> str:

@@ -6,7 +6,13 @@ import pandas as pd
 import streamlit as st
 
 from erlens.core.analysis.layers import Layer
-from erlens.core.reports.wording import measurement_text, p_phrase, validation_sentence, with_limits
+from erlens.core.reports.wording import (
+    calibration_sentence,
+    measurement_text,
+    p_phrase,
+    validation_sentence,
+    with_limits,
+)
 from erlens.core.survival.risk_model import RiskModel
 from erlens.models.card import EVIDENCE_MEANINGS, ModelCard
 from erlens.models.evidence import Measurement, pooled_tests
@@ -19,6 +25,10 @@ def evidence_badges(card: ModelCard, plainly: bool = False) -> None:
     colours = {"failed": "red", "map-only": "gray", "patient": "green"}
     level = "patient-level" if card.evidence == "patient" else card.evidence
     label = _PLAINLY[card.evidence] if plainly else level
+    if card.synthetic and plainly:
+        why = "This model reads a pattern planted in generated slides. It never sees a real one."
+        st.badge("synthetic: practice only", color="orange", help=why)
+        return
     st.badge(label, color=colours[card.evidence], help=EVIDENCE_MEANINGS[card.evidence])  # type: ignore[arg-type]
     if card.synthetic:
         synthetic_badge()
@@ -57,23 +67,33 @@ def show_card(card: ModelCard) -> None:
 
 
 def show_risk_card(model: RiskModel) -> None:
-    follow_up = (
-        f", median follow-up {model.median_follow_up:.0f} months" if model.median_follow_up else ""
-    )
+    follow_up = f", followed for a median of {(model.median_follow_up or 0) / 12:.1f} years"
+    era = f"diagnosed {model.era}" if model.era else "whose years of diagnosis are not recorded"
     lines = [
-        f"Cox model '{model.name}' on {model.n:,} {model.population}: {model.events:,} "
-        f"events{follow_up}.",
-        f"C-index {with_limits(model.equation.concordance)} on those same patients, "
-        "where 0.5 is chance.",
-        *(f"Tested elsewhere: {validation_sentence(test)}" for test in model.validations),
-        f"It answers up to month {model.last_month}; after that fewer than 30 "
-        "patients were followed.",
+        f"Learnt from {model.n:,} {model.population}, {era}: {model.events:,} events"
+        f"{follow_up * bool(model.median_follow_up)}.",
+        *(
+            f"{'Each site judged by the others' if test.by_site else 'Tested elsewhere'}: "
+            f"{validation_sentence(test)} {calibration_sentence(test)}"
+            for test in model.validations
+        ),
     ]
+    if all(test.by_site for test in model.validations):
+        lines.append("It has not been tested on another cohort.")
+    if model.is_refined:
+        lines.append("Deaths from other causes are kept apart, as a competing risk.")
+    else:
+        lines.append(f"On its own patients: C-index {with_limits(model.equation.concordance)}.")
+    lines.append(
+        f"It answers up to month {model.last_month}, while 30 or more patients are followed."
+    )
     if added := model.activity:
         lines.append(
             f"Age and stage alone: C-index {with_limits(added.age_and_stage.concordance)}. "
             f"Adding {added.column}: likelihood-ratio {p_phrase(added.added_p)}."
         )
     st.markdown("\n".join(f"- {literal(line)}" for line in lines))
-    if model.credit:
-        st.caption(literal(f"Data: {model.credit}"))
+    st.caption(
+        "The C-index is how often the patient with the higher risk has the event first; 0.5 is "
+        + literal(f"chance. Cox model '{model.name}'. {model.credit}")
+    )

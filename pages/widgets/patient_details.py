@@ -1,26 +1,55 @@
-"""The patient's age, stage and receptors, to try out on the Risk page."""
+"""What a risk depends on, to try out on the Risk page."""
 
-from functools import partial
 from typing import Any
 
 import streamlit as st
 
+from erlens.core.cases.detail_fields import FIELDS
 from erlens.core.cases.details import Details
-from erlens.core.cohorts.vocabulary import NEGATIVE, POSITIVE, STAGE_NAMES
-from erlens.core.survival.risk import AGES
+from erlens.models.errors import UserError
+
+_ROWS = (("age",), ("stage",), ("er",), ("her2",))
+_REFINING_ROWS = (("size", "nodes"), ("grade",), ("pr",))
+_RARER_ROWS = (("stage_prefix",), ("sex",))
 
 
-def ask_details(scope: str, start: Details) -> Details:
-    def kept(field: str) -> dict[str, Any]:
-        key = f"{field} {scope}"
-        st.session_state.setdefault(key, getattr(start, field))
-        return {"key": key, "persist_state": "session"}
+def ask_details(scope: str, start: Details) -> dict[str, Any]:
+    """What differs from `start`. Nothing is checked yet."""
+    entered = _ask(scope, start, _ROWS)
+    st.caption("For a more exact estimate:")
+    entered |= _ask(scope, start, _REFINING_ROWS)
+    with st.expander("Kind of stage, and sex", bool(start.stage_prefix), type="compact"):
+        entered |= _ask(scope, start, _RARER_ROWS)
+    return {name: value for name, value in entered.items() if value != start.known(name)}
 
-    ages = (min(AGES[0], start.age or AGES[0]), max(AGES[1], start.age or 0))
-    age = st.number_input("Age at diagnosis", *ages, None, placeholder="Years", **kept("age"))
-    stage = st.segmented_control(
-        "Pathological stage", STAGE_NAMES, format_func=STAGE_NAMES.__getitem__, **kept("stage")
-    )
-    receptor = partial(st.segmented_control, options=[POSITIVE, NEGATIVE], format_func=str.title)
-    er, her2 = receptor("ER", **kept("er")), receptor("HER2", **kept("her2"))
-    return start.model_copy(update={"age": age, "stage": stage, "er": er, "her2": her2})
+
+def require_allowed(entered: dict[str, Any]) -> None:
+    for name, value in entered.items():
+        if not FIELDS[name].allows(value):
+            raise UserError(FIELDS[name].rule)
+
+
+def _ask(scope: str, start: Details, rows: tuple[tuple[str, ...], ...]) -> dict[str, Any]:
+    entered: dict[str, Any] = {}
+    for row in rows:
+        with st.container(horizontal=True, wrap=False, gap="xsmall"):
+            entered |= {name: _ask_one(name, f"{name} {scope}", start.known(name)) for name in row}
+    return entered
+
+
+def _ask_one(name: str, key: str, start: Any) -> Any:
+    field = FIELDS[name]
+    st.session_state.setdefault(key, start)
+    kept: dict[str, Any] = {"key": key, "persist_state": "session"}
+    if field.kind == "number":
+        # No limits: Streamlit keeps a value beyond them to itself, and the last risk would stay up.
+        step = 1 if field.whole else 1.0
+        form = None if field.whole else "%g"
+        return st.number_input(
+            field.label, value=None, step=step, format=form, placeholder=field.placeholder, **kept
+        )
+    if field.placeholder:
+        return st.selectbox(
+            field.label, field.options, None, field.words, placeholder=field.placeholder, **kept
+        )
+    return st.segmented_control(field.label, field.options, format_func=field.words, **kept)

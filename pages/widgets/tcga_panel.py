@@ -17,6 +17,7 @@ def show_fetch(
     key: str,
     label: str,
     ask: Callable[[], dict[str, Any]] = dict,
+    primary: bool = False,
     **choices: Any,
 ) -> dict[str, Any] | None:
     """Shows the size first, then the progress. Returns the result once, when it has arrived.
@@ -44,7 +45,12 @@ def show_fetch(
         # Start lands here if the choices were changed, and their size has yet to be seen.
         started = st.session_state.get(f"start {key}")
         if (
-            st.form_submit_button(label, key=f"size {key}", icon=":material/cloud_download:")
+            st.form_submit_button(
+                label,
+                key=f"size {key}",
+                icon=":material/cloud_download:",
+                type="primary" if primary else "secondary",
+            )
             or started
         ):
             jobs.submit(workspace, held, plan_job, "queries", **choices)

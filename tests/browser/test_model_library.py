@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
 from erlens.core.store.models import own_models
-from erlens.core.survival.risk_model import own_risk_models
+from erlens.core.survival.risk_library import own_risk_models
 from tests.browser.harness import choose, settle
 
 

@@ -17,7 +17,7 @@ from erlens.core.slides.formats import find_slides
 from erlens.core.slides.slide import Slide
 from erlens.core.store.background import analyse_in_background, job_key
 from erlens.core.survival.risk import Patient, predict
-from erlens.core.survival.risk_model import find_risk_model
+from erlens.core.survival.risk_library import find_risk_model
 from erlens.models.errors import UserError
 from tests.cases.support import analysed, analysed_case, case, pictures
 from tests.cohorts.support import imported

@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from erlens.core.survival.risk_model import find_risk_model
+from erlens.core.survival.risk_library import find_risk_model
 from tests.conftest import TCGA_FILES
 
 LUMINAL = ("--where", "receptor_group=ER+/HER2-")

@@ -1,6 +1,7 @@
 import pytest
 
-from erlens.core.survival.risk_model import STARTER_RISK_FOLDER, RiskModel
+from erlens.core.survival.risk_library import STARTER_RISK_FOLDER
+from erlens.core.survival.risk_model import RiskModel
 from erlens.core.training.starter.risk import fit_starter_risk
 from erlens.models.storage import read_document
 

@@ -20,7 +20,7 @@ from erlens.core.store.corrections import edit_regions, set_mpp
 from erlens.core.store.models import active_models, own_models
 from erlens.core.store.slides import add_slide, add_upload, all_records, find_record, load_record
 from erlens.core.store.thumbnails import thumbnail
-from erlens.core.survival.risk_model import own_risk_models
+from erlens.core.survival.risk_library import own_risk_models
 from erlens.core.training.runs import Request, all_runs, begin, delete_run
 from erlens.core.undo import undo
 from erlens.models.errors import UserError

@@ -22,7 +22,7 @@ from erlens.core.slides.formats import find_slides
 from erlens.core.store.background import analyse_in_background, job_key
 from erlens.core.store.models import library
 from erlens.core.store.slides import all_records
-from erlens.core.survival.risk_model import risk_models
+from erlens.core.survival.risk_library import risk_models
 from erlens.core.training.runs import all_runs
 from erlens.core.workspace import Workspace
 from tests.browser.harness import ROOT, serving

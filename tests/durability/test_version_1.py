@@ -16,7 +16,7 @@ from erlens.core.cohorts.cohort import stored_expression
 from erlens.core.cohorts.library import open_cohort
 from erlens.core.store.models import library
 from erlens.core.store.slides import all_records, result_files
-from erlens.core.survival.risk_model import risk_models
+from erlens.core.survival.risk_library import risk_models
 from erlens.core.training.runs import all_runs, predictions
 from erlens.core.undo import undo
 from erlens.core.workspace import Workspace

@@ -20,7 +20,7 @@ from erlens.core.progress import silent
 from erlens.core.store.corrections import set_mpp
 from erlens.core.store.models import activate, active_models, find_model, own_models
 from erlens.core.store.slides import add_slide
-from erlens.core.survival.risk_model import own_risk_models
+from erlens.core.survival.risk_library import own_risk_models
 from erlens.core.training.exporting import export_run, ship_run
 from erlens.core.workspace import Workspace
 from erlens.models.errors import UserError

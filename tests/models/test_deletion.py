@@ -21,7 +21,7 @@ from erlens.core.store.analyses import stored_analysis, stored_or_analysed
 from erlens.core.store.corrections import edit_regions, set_thresholds
 from erlens.core.store.models import activate, active_models, add_model, find_model, own_models
 from erlens.core.store.slides import add_slide, load_record, result_files
-from erlens.core.survival.risk_model import add_risk_model, own_risk_models
+from erlens.core.survival.risk_library import add_risk_model, own_risk_models
 from erlens.core.training.runs import all_runs
 from erlens.models.errors import UserError
 from erlens.models.registry import Encoder, Model

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from erlens.core.progress import Progress
 from erlens.core.store.models import find_model
-from erlens.core.survival.risk_model import RiskModel, find_risk_model
+from erlens.core.survival.risk_library import find_risk_model
+from erlens.core.survival.risk_model import RiskModel
 from erlens.core.training.presets import preset_job
 from erlens.core.workspace import Workspace
 from erlens.models.registry import Model, starter_encoder

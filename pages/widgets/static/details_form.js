@@ -5,13 +5,23 @@ import { allEdits, discard, keep, onChange, saveNow } from "./outbox.js";
 // A pause in typing. Each save is a step in the case's history, so one per key would be too many.
 const PAUSE_MS = 1500;
 
+const made = (tag, properties) => Object.assign(document.createElement(tag), properties);
+
 class Field {
-  constructor(form, root) {
-    Object.assign(this, { form, root, name: root.dataset.field, conflict: form.template("conflict") });
+  constructor(form, about, control) {
+    Object.assign(this, { form, about, name: about.name, root: made("div"), conflict: form.template("conflict") });
     this.stored = form.data.details[this.name];
-    root.append(this.conflict);
+    // A label would pass a click on its text to the first button.
+    const label = made(control.role ? "div" : "label", { textContent: about.label });
+    label.append(control);
+    this.root.dataset.field = this.name;
+    this.root.append(label, this.conflict);
     this.conflict.querySelector("[data-keep=mine]").onclick = () => this.resolve(true);
     this.conflict.querySelector("[data-keep=other]").onclick = () => this.resolve(false);
+  }
+
+  words(value) {
+    return new Map(this.about.options).get(value) ?? String(value ?? "");
   }
 
   get unsent() {
@@ -43,64 +53,77 @@ class Field {
     this.showValue(unsent ? unsent.edit.value : this.stored);
     // While a field is invalid, clicks.js gives no file.
     const stuck = unsent?.conflict || unsent?.failed;
-    this.root.querySelector("input, textarea, [role=radio]").setCustomValidity(stuck ? "This is not saved yet." : "");
+    this.root.querySelector("input, textarea, select, [role=radio]").setCustomValidity(stuck ? "This is not saved yet." : "");
   }
 }
 
 class Typed extends Field {
-  constructor(form, root) {
-    super(form, root);
-    this.box = root.querySelector("input, textarea");
-    this.box.oninput = () => this.typed();
-    this.box.onblur = saveNow;
-    this.box.onkeydown = ({ key, ctrlKey, metaKey }) => {
-      if (key === "Enter" && (this.isNumber || ctrlKey || metaKey)) saveNow();
+  constructor(form, about) {
+    const { name, kind, placeholder, whole } = about;
+    const box = name === "notes" ? made("textarea", { rows: 2 }) : made("input", { type: kind, step: whole ? 1 : "any" });
+    super(form, about, Object.assign(box, { placeholder, autocomplete: "off" }));
+    this.box = box;
+    // A year of five digits is no date to the server.
+    if (kind === "date") Object.assign(box, { min: "1900-01-01", max: "2999-12-31" });
+    box.oninput = () => this.typed();
+    box.onblur = saveNow;
+    box.onkeydown = ({ key, ctrlKey, metaKey }) => {
+      if (key === "Enter" && (name !== "notes" || ctrlKey || metaKey)) saveNow();
     };
   }
 
-  get isNumber() {
-    return this.box.type === "number";
-  }
-
-  words(value) {
-    return String(value ?? "");
+  get value() {
+    const { value } = this.box;
+    return { text: value, date: value || null, number: value ? Number(value) : null }[this.about.kind];
   }
 
   typed() {
     const { box, unsent } = this;
     this.impossible = ["badInput", "rangeUnderflow", "rangeOverflow", "stepMismatch"].some((fault) => box.validity[fault]);
-    if (!this.impossible) this.enter(this.isNumber ? (box.value ? Number(box.value) : null) : box.value, PAUSE_MS);
+    if (!this.impossible) this.enter(this.value, PAUSE_MS);
     // The 20 on the way to 200 was never meant.
     else if (unsent) this.enter(unsent.edit.replaces[0], PAUSE_MS);
     else this.form.show();
   }
 
+  // The limits stretch to what a table or a grouping has stored.
   showValue(value) {
-    const { box } = this;
-    const same = this.isNumber && box.value ? Number(box.value) === value : box.value === this.words(value);
-    if (!same && !this.impossible) box.value = this.words(value);
-    if (!this.isNumber) box.maxLength = Math.max(this.form.data.longestNotes, this.stored.length);
+    const { box, stored, about: { kind, limits: [low, high] } } = this;
+    if (this.value !== value && !this.impossible) box.value = this.words(value);
+    if (kind === "text") box.maxLength = Math.max(high, stored.length);
+    if (kind === "number") Object.assign(box, { min: Math.min(low, stored ?? low), max: Math.max(high, stored ?? high) });
   }
 }
 
 class Choice extends Field {
-  constructor(form, root) {
-    super(form, root);
-    this.options = new Map(form.data.options[this.name]);
-    this.buttons = [...this.options].map(([value, textContent]) => {
+  constructor(form, about) {
+    const group = made("div", { role: "radiogroup", ariaLabel: about.label });
+    super(form, about, group);
+    this.buttons = about.options.map(([value, textContent]) => {
       const onclick = () => this.enter(value === this.value ? null : value, 0);
-      return [value, Object.assign(document.createElement("button"), { role: "radio", textContent, onclick })];
+      return [value, made("button", { role: "radio", textContent, onclick })];
     });
-    root.querySelector("[role=radiogroup]").append(...this.buttons.map(([, button]) => button));
-  }
-
-  words(value) {
-    return this.options.get(value) ?? value;
+    group.append(...this.buttons.map(([, button]) => button));
   }
 
   showValue(value) {
     this.value = value;
     for (const [own, button] of this.buttons) button.ariaChecked = own === value;
+  }
+}
+
+// For choices that are too long to stand in a row.
+class Menu extends Field {
+  constructor(form, about) {
+    const menu = made("select", { ariaLabel: about.label });
+    super(form, about, menu);
+    this.menu = menu;
+    menu.append(...[["", about.placeholder], ...about.options].map(([value, text]) => new Option(text, value)));
+    menu.onchange = () => this.enter(menu.value || null, 0);
+  }
+
+  showValue(value) {
+    this.menu.value = value ?? "";
   }
 }
 
@@ -110,9 +133,8 @@ export class DetailsForm {
 
   constructor(root, data) {
     Object.assign(this, { root, data });
-    if (!("notes" in data.details)) root.querySelector("[data-field=notes]").remove();
-    Object.assign(root.querySelector("input"), { min: data.ages[0], max: data.ages[1] });
-    this.fields = [...root.querySelectorAll("[data-field]")].map((part) => new (part.dataset.field in data.options ? Choice : Typed)(this, part));
+    this.fields = data.fields.map((about) => new (about.kind !== "choice" ? Typed : about.placeholder ? Menu : Choice)(this, about));
+    root.querySelector("[data-part=fields]").append(...this.fields.map((field) => field.root));
     onChange(() => this.show(), this.closing.signal);
     this.show();
   }
@@ -136,8 +158,9 @@ export class DetailsForm {
     this.turn++;
     this.fields.forEach((field) => field.show());
     const unsent = this.fields.map((field) => field.showing).filter(Boolean);
+    const impossible = this.fields.find((field) => field.impossible);
     const problem =
-      (this.fields.some((field) => field.impossible) && `Not saved: an age is a whole number from ${this.data.ages.join(" to ")}.`) ||
+      (impossible && `Not saved: ${impossible.about.rule}`) ||
       (unsent.some((kept) => kept.conflict) && "Not saved: choose which to keep.") ||
       (unsent.some((kept) => kept.failed) && "Not saved yet. It is kept in this browser until ERLens can save it.");
     const status = this.root.querySelector("[role=status]");

@@ -12,6 +12,8 @@ let sending = Promise.resolve();
 
 const read = (key) => JSON.parse(localStorage.getItem(key));
 
+export const newId = () => [...crypto.getRandomValues(new Uint8Array(16))].map((byte) => byte.toString(16).padStart(2, "0")).join("");
+
 export function allEdits() {
   const keys = Object.keys(localStorage).filter((key) => key.startsWith(PREFIX));
   return keys.map(read).filter(Boolean).sort((a, b) => a.made - b.made);
@@ -39,7 +41,7 @@ function write(kept) {
 
 // It takes the place of an unsent edit of the same field.
 export function keep(slide, edit, delay = 0) {
-  const id = [...crypto.getRandomValues(new Uint8Array(16))].map((byte) => byte.toString(16).padStart(2, "0")).join("");
+  const id = newId();
   const key = `${PREFIX}${slide} ${edit.field ?? id}`;
   const made = (allEdits().at(-1)?.made ?? 0) + 1;
   const { failed, conflict } = read(key) ?? {};

@@ -11,6 +11,7 @@ from erlens.core.analysis.heterogeneity import Field
 from erlens.core.analysis.layers import Layer
 from erlens.core.cases.worklist import Entry
 from erlens.core.reports.palette import (
+    ANNOTATION_COLOUR,
     NUCLEUS_COLOURS,
     OUTLINE_COLOUR,
     QUALITY_COLOURS,
@@ -25,7 +26,7 @@ from erlens.core.slides.tissue import mask_downsample
 from erlens.core.store.analyses import result_key
 from erlens.core.store.slides import SlideRecord
 from erlens.pages.widgets.components import component_parts
-from erlens.pages.widgets.presenting import shown
+from erlens.pages.widgets.presenting import presenting, shown
 
 _PARTS = component_parts(__file__, "viewer")
 
@@ -37,7 +38,7 @@ def show_viewer(
     galleries: Mapping[str, list[Field]],
     case: Sequence[SlideRecord],
 ) -> None:
-    live = entry.state in ("queued", "running")
+    live, anonymous = entry.state in ("queued", "running"), presenting()
     # This slide first, as a presentation numbers slides in the order that it meets them.
     names = {each.id: shown("Slide", Path(each.path)) for each in (record, *case)}
     data = {
@@ -52,8 +53,13 @@ def show_viewer(
             "quality": QUALITY_COLOURS,
             "regions": REGION_COLOURS,
             "outline": OUTLINE_COLOUR,
+            "annotations": ANNOTATION_COLOUR,
         },
         "regions": [region.model_dump() for region in record.regions],
+        "presenting": anonymous,
+        "annotations": [
+            each.model_dump(exclude={"name"} if anonymous else None) for each in record.annotations
+        ],
         "galleries": galleries,
         "others": {key: name for key, name in names.items() if key != record.id},
         "maps": _maps(record, slide, entry) if slide.mpp and (entry.result or live) else None,

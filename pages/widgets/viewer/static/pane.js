@@ -116,6 +116,11 @@ export class Pane {
     return this.osd.viewport.viewerElementToImageCoordinates(new OpenSeadragon.Point(x, y));
   }
 
+  pixelAt(position) {
+    const { x, y } = this.toSlide(position);
+    return [Math.round(x), Math.round(y)];
+  }
+
   get legend() {
     const { maps, data } = this.view;
     if (this.layer === "tissue") return { title: "Tissue", swatches: Object.entries(data.colours.quality), quantity: "blur and ink are not scored" };
@@ -163,7 +168,7 @@ export class Pane {
     if (picture) this.drawPicture(context, ...picture, fill);
     if (layer === "nuclei" && power >= LEAST_POWER) view.maps.nuclei?.draw(context, scale, bounds, power);
     if (!["none", "tissue"].includes(layer)) view.maps.outline.draw(context, scale, bounds, view.data.colours.outline);
-    for (const marks of [view.gallery, view.regions, view.ruler]) marks.draw(context, scale, fill);
+    for (const marks of [view.regions, view.annotations]) marks.draw(context, scale, fill);
   }
 
   drawPicture(context, picture, pixel, fill) {

@@ -1,5 +1,7 @@
-// The viewer's state and controls. Nothing here but a drawn region reaches the server.
+// The viewer's state and controls. Nothing here but what is drawn reaches the server.
 
+import { Annotations } from "./annotations.js";
+import { Edits } from "./edits.js";
 import { Gallery } from "./gallery.js";
 import { listenForKeys } from "./keys.js";
 import { linkTo, savedState } from "./link.js";
@@ -8,7 +10,6 @@ import { Maps } from "./maps.js";
 import { LEAST_POWER } from "./nuclei.js";
 import { Pane, POWER_AT_ONE_MICRON } from "./pane.js";
 import { Regions } from "./regions.js";
-import { Ruler } from "./ruler.js";
 import { saveView } from "./snapshot.js";
 
 // Between looks at an analysis under way: before it has any map, and after.
@@ -21,8 +22,9 @@ export class SlideView {
   constructor(root, data) {
     Object.assign(this, { root, data, closing: new AbortController() });
     this.state = { layer: "tumour", second: null, opacity: 0.55, tumourOnly: true, degrees: 0, ...savedState(data.id) };
+    this.edits = new Edits(this);
     this.regions = new Regions(this);
-    this.ruler = new Ruler(this);
+    this.annotations = new Annotations(this);
     this.gallery = new Gallery(this);
     this.lockstep = new Lockstep(this);
     this.addPane("layer");
@@ -31,11 +33,11 @@ export class SlideView {
     this.each("tool", (button, tool) => (button.onclick = () => this.chooseTool(tool === this.tool ? null : tool)));
     this.each("power", (button, power) => (button.onclick = () => this.zoomTo(Number(power))));
     this.each("action", (button, action) => (button.onclick = () => this[action]()));
-    this.each("step", (button, way) => (button.onclick = () => this.regions.step(way)));
+    this.each("step", (button, way) => (button.onclick = () => this.edits.step(way)));
     this.part("opacity").oninput = ({ target }) => this.change({ opacity: Number(target.value) });
     this.part("tumour-only").onchange = ({ target }) => this.change({ tumourOnly: target.checked });
     listenForKeys(this);
-    this.regions.followEdits();
+    this.edits.follow();
   }
 
   get osd() {
@@ -54,7 +56,8 @@ export class SlideView {
     const pane = new Pane(this, setting, other);
     const { osd } = pane;
     this.panes.push(pane);
-    if (!other) for (const tool of [this.regions, this.ruler]) tool.listen(pane);
+    // Lines first, so that Erase takes one and spares the region under it.
+    if (!other) for (const tool of [this.annotations, this.regions]) tool.listen(pane);
     osd.addHandler("open", () => {
       osd.viewport.setRotation(this.state.degrees, true);
       this.restore();
@@ -89,10 +92,8 @@ export class SlideView {
 
   async update(data) {
     this.data = data;
-    this.regions.update();
-    this.gallery.show(data.galleries);
     this.showLayers(data.maps?.layers ?? {});
-    this.change({});
+    this.showEdits();
     const version = JSON.stringify([data.maps?.url, data.maps?.live, data.maps?.version, data.regions]);
     if (version === this.version) return;
     this.version = version;
@@ -104,6 +105,18 @@ export class SlideView {
       this.root.dataset.maps = this.maps ? (data.maps.live ? "filling" : "complete") : "none";
       this.change({});
     } while (data.maps?.live && (await new Promise((wake) => setTimeout(wake, PAUSES[this.maps ? 1 : 0], true))));
+  }
+
+  showEdits() {
+    this.edits.update();
+    this.gallery.show();
+    this.change({});
+  }
+
+  // Makes an edit, and puts its tool away.
+  finish(edit) {
+    this.edits.make(edit);
+    this.chooseTool(null);
   }
 
   // A button for each model, after the usual ones.
@@ -167,7 +180,7 @@ export class SlideView {
 
   chooseTool(tool) {
     this.tool = tool;
-    this.regions.sketch = this.ruler.ends = null;
+    this.regions.sketch = this.annotations.sketch = null;
     this.change({});
   }
 
@@ -185,6 +198,11 @@ export class SlideView {
   fullScreen() {
     if (document.fullscreenElement) document.exitFullscreen();
     else this.root.requestFullscreen();
+  }
+
+  saveField() {
+    this.annotations.close();
+    this.annotations.keep();
   }
 
   saveView() {
@@ -238,10 +256,10 @@ export class SlideView {
     });
     this.each("tool", (button, tool) => {
       button.ariaPressed = tool === this.tool;
-      button.disabled = tool === "erase" ? !this.regions.list.length : !this.data.mpp;
-      if (tool === this.tool) message = (tool === "ruler" && this.ruler.text) || button.dataset.hint;
+      button.disabled = tool === "erase" ? !this.edits.drawn.length : tool !== "arrow" && !this.data.mpp;
+      if (tool === this.tool) message = button.dataset.hint;
     });
-    this.each("step", (button, way) => (button.disabled = !this.regions.steps[way].length));
+    this.each("step", (button, way) => (button.disabled = !this.edits.steps[way].length));
     this.each("power", (button, power) => (button.hidden = power > 0 && !this.data.mpp));
     this.each("action", (button, action) => action === "sideBySide" && (button.ariaPressed = Boolean(second)));
     this.root.classList.toggle("erl-drawing", Boolean(this.tool));
@@ -252,7 +270,9 @@ export class SlideView {
     if (this.panes.some((pane) => pane.layer === "nuclei" && pane.power < LEAST_POWER)) message ??= "Zoom in to 10× to see each nucleus.";
     const unpainted = maps?.layers[layer] && !maps.live && maps.outline.isEmpty && maps.isClipped(layer, state.tumourOnly);
     if (unpainted) message ??= "No tumour is outlined. Draw it, or untick Tumour only to see the whole map.";
-    this.part("unsaved").hidden = !this.regions.unsaved;
+    this.part("unsaved").hidden = !this.edits.unsaved;
+    this.annotations.showCard();
+    this.gallery.showChoice();
     Object.assign(this.part("message"), { hidden: !message, textContent: message });
     second?.showChoice([...offered, ...Object.entries(this.data.others)]);
     this.panes.forEach((pane) => pane.showLegend());
