@@ -40,13 +40,12 @@ def map_svg(
     analysis: Analysis | None,
     numbers: Mapping[str, int],
     pixels: int,
-    named: bool,
 ) -> str:
     """The tissue with its tumour outlined. `numbers` has each saved field's, by its id."""
     left, top, right, bottom = box = _shaped(_tissue_box(slide, analysis), 1 / _THINNEST, _THINNEST)
-    sheet = _Sheet(slide, box, pixels, pixels / 70, bottom - top > _TALLEST * (right - left))
+    sheet = _Sheet(slide, box, pixels, pixels / 70, bool(bottom - top > _TALLEST * (right - left)))
     if analysis:
-        sheet.stroke(rings(tumour_outline(analysis, record)), OUTLINE_COLOUR, fill=0.14)
+        sheet.stroke(rings(tumour_outline(analysis, record)), OUTLINE_COLOUR)
     for region in record.regions:
         sheet.stroke(rings(region.outline()), REGION_COLOURS[region.kind])
     for field in (each for each in record.annotations if each.id in numbers):
@@ -54,7 +53,7 @@ def map_svg(
         corners = np.array([(x0, y0), (x1, y0), (x1, y1), (x0, y1), (x0, y0)])
         sheet.stroke([corners], _INK, thickness=0.6)
         sheet.write(str(numbers[field.id]), sheet.placed(corners).min(axis=0), "start")
-    sheet.annotate(record, named, least=sheet.type_size * 2)
+    sheet.annotate(record, named=False, labelled=False)
     return sheet.svg()
 
 
@@ -78,18 +77,15 @@ class _Sheet:
         x, y = ((points - self.box[:2]) / self.downsample).T
         return np.column_stack([y, self.height - x] if self.turned else [x, y])
 
-    def stroke(
-        self, lines: list[np.ndarray], colour: str, thickness: float = 1, fill: float = 0
-    ) -> None:
-        self._stroke([self.placed(line) for line in lines], colour, thickness, fill)
+    def stroke(self, lines: list[np.ndarray], colour: str, thickness: float = 1) -> None:
+        self._stroke([self.placed(line) for line in lines], colour, thickness)
 
-    def _stroke(self, lines: list[np.ndarray], colour: str, thickness: float, fill: float) -> None:
+    def _stroke(self, lines: list[np.ndarray], colour: str, thickness: float) -> None:
         path = "".join("M" + " ".join(f"{x:.1f},{y:.1f}" for x, y in line) for line in lines)
         width = thickness * self.type_size / 7
         self.parts += [
-            f'<path d="{path}" fill="{colour}" fill-opacity="{opacity}" stroke="{ink}" '
-            f'stroke-width="{wide:.1f}"/>'
-            for ink, wide, opacity in (("#fff", 2 * width, fill), (colour, width, 0))
+            f'<path d="{path}" fill="none" stroke="{ink}" stroke-width="{wide:.1f}"/>'
+            for ink, wide in (("#fff", 2 * width), (colour, width))
         ]
 
     def write(self, text: str, point: np.ndarray, anchor: str = "middle") -> None:
@@ -104,13 +100,16 @@ class _Sheet:
             f'<text {place} fill="{_INK}">{words}</text>',
         ]
 
-    def annotate(self, record: SlideRecord, named: bool, least: float = 0) -> None:
-        """Arrows and measurements in view, unless shorter than `least`."""
+    def annotate(self, record: SlideRecord, named: bool, labelled: bool = True) -> None:
+        """Arrows whose tip is in view, and whole measurements, unless too short to make out."""
         for each in (each for each in record.annotations if each.kind in ("arrow", "ruler")):
             start, end = ends = self.placed(np.array(each.points))
             length, name = math.dist(start, end), each.name * named
-            focus = end if each.kind == "arrow" else ends.mean(axis=0)
-            if length <= least or not ((focus >= 0) & (focus <= (self.width, self.height))).all():
+            needed = end if each.kind == "arrow" else ends
+            if (
+                length < self.type_size
+                or ((needed < 0) | (needed > (self.width, self.height))).any()
+            ):
                 continue
             along = (end - start) / length * self.type_size / 2
             aside = np.array([-along[1], along[0]])
@@ -120,9 +119,9 @@ class _Sheet:
             else:
                 marks = [np.array([point + aside, point - aside]) for point in ends]
                 measured = length_text(each.length * record.mpp) if record.mpp else ""
-                label, place = f"{name} {measured}".strip(), focus
-            self._stroke([ends, *marks], ANNOTATION_COLOUR, 1.2, 0)
-            self.write(label, place)
+                label, place = f"{name} {measured}".strip(), ends.mean(axis=0)
+            self._stroke([ends, *marks], ANNOTATION_COLOUR, 1.2)
+            self.write(label * labelled, place)
 
     def svg(self) -> str:
         if mpp := self.slide.mpp:
@@ -131,13 +130,13 @@ class _Sheet:
             microns = decade * next(step for step in (5, 2, 1) if step * decade <= most)
             x, y = self.type_size, self.height - self.type_size * 0.7
             bar = np.array([(x, y), (x + microns / mpp / self.downsample, y)])
-            self._stroke([bar], _INK, 1.3, 0)
+            self._stroke([bar], _INK, 1.3)
             self.write(
                 f"{microns / 1000:g} mm" if microns >= 1000 else f"{microns:g} µm", bar[0], "start"
             )
         return (
             f'<svg xmlns="http://www.w3.org/2000/svg" width="{self.width}" height="{self.height}" '
-            f'viewBox="0 0 {self.width} {self.height}" fill-rule="evenodd" stroke-linejoin="round" '
+            f'viewBox="0 0 {self.width} {self.height}" stroke-linejoin="round" '
             'font-family="Noto Sans, Segoe UI, Arial, DejaVu Sans, sans-serif" '
             f'font-size="{self.type_size:.0f}" font-weight="bold">{"".join(self.parts)}</svg>'
         )

@@ -52,7 +52,7 @@ def board_report(
         content = {
             "board": title,
             "cases": [page.content() for page in pages],
-            "footer": f"{CAVEAT} ERLens {VERSION}, {date.today():%d %b %Y}.",
+            "footer": f"{CAVEAT} ERLens {VERSION}, {date.today()}.",
         }
         return _typeset(Path(folder), content)
 
@@ -109,7 +109,7 @@ class _Page:
         key += ["Pink: drawn as tumour."] * ("tumour" in kinds)
         key += ["Dark line: excluded."] * ("exclude" in kinds)
         key += ["Numbered boxes: the fields below."] * any(f.slide is lead for f in summary.fields)
-        picture = map_svg(slide, lead.record, analysis, numbers, _MAP_PIXELS, self.named)
+        picture = map_svg(slide, lead.record, analysis, numbers, _MAP_PIXELS)
         return {"file": self._file(picture), "caption": " ".join(key)}
 
     def _heatmaps(self, slide: Slide, analysis: Analysis) -> list[dict[str, Any]]:

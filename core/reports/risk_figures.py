@@ -39,10 +39,10 @@ def effects_figure(risk: Risk, month: int) -> go.Figure:
         "hoverinfo": "skip",
         "marker": {"color": np.where(points > 0, AFFECTED, _OTHER_DEATHS)},
     }
-    title = "Percentage points, against the cohort's average for that input"
+    title = "Percentage points, against an average value"
     return figure(
         [bars],
-        70 + 26 * len(names),
+        45 + 22 * len(names),
         xaxis=axis(title, range=[-reach, reach], zeroline=True, showticklabels=False),
         yaxis={"autorange": "reversed", "automargin": True},
         margin={"t": 0, "r": 20, "b": 10, "l": 10},
@@ -76,7 +76,7 @@ def patient_figure(model: RiskModel, prediction: Prediction) -> go.Figure:
         other = {"x": x, "y": prediction.other_deaths, "name": "Other deaths", "line": line}
         traces.append(hover | other)
     risks = axis(f"Risk of {EVENTS[model.endpoint]}", tickformat=".0%", rangemode="tozero")
-    return figure(traces, 300, xaxis=axis("Years from diagnosis"), yaxis=risks)
+    return figure(traces, 260, xaxis=axis("Years from diagnosis"), yaxis=risks)
 
 
 def calibration_figure(validation: Validation) -> go.Figure:

@@ -50,7 +50,11 @@ def show_cards(
             show_picture((maps or {}).get(entry.path, url), "96px" if listed else "32vh")
             label = literal(shown("Slide", entry.path))
             with (
-                row := st.container(horizontal=not listed, gap="xxsmall" if listed else "xsmall")
+                row := st.container(
+                    horizontal=not listed,
+                    gap="xxsmall" if listed else "xsmall",
+                    vertical_alignment="top" if listed else "center",
+                )
             ):
                 page = st.button(label, key=f"open-{name}", type="tertiary") and "slide"
                 _show_state(entry)

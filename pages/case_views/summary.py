@@ -54,7 +54,7 @@ def _show_risk(summary: CaseSummary) -> None:
     st.caption(literal(risk.source))
     show_notes(risk.notes)
     if not summary.case.details.is_refined:
-        st.caption("Size, positive nodes and grade together give a more exact estimate.")
+        st.caption("Size, positive nodes and grade together refine this estimate.")
     st.page_link(
         "pages/risk.py",
         label="Curve and other outcomes",

@@ -8,18 +8,18 @@ from erlens.core.cases.detail_fields import FIELDS
 from erlens.core.cases.details import Details
 from erlens.models.errors import UserError
 
-_ROWS = (("age",), ("stage",), ("er",), ("her2",))
-_REFINING_ROWS = (("size", "nodes"), ("grade",), ("pr",))
-_RARER_ROWS = (("stage_prefix",), ("sex",))
+_USUAL = ("age", "stage", "er", "her2")
+_REFINING = ("size", "nodes", "grade", "pr")
+_RARER = ("stage_prefix", "sex")
 
 
 def ask_details(scope: str, start: Details) -> dict[str, Any]:
     """What differs from `start`. Nothing is checked yet."""
-    entered = _ask(scope, start, _ROWS)
-    st.caption("For a more exact estimate:")
-    entered |= _ask(scope, start, _REFINING_ROWS)
+    entered = _ask(scope, start, _USUAL)
+    st.caption("To refine the estimate:")
+    entered |= _ask(scope, start, _REFINING)
     with st.expander("Kind of stage, and sex", bool(start.stage_prefix), type="compact"):
-        entered |= _ask(scope, start, _RARER_ROWS)
+        entered |= _ask(scope, start, _RARER)
     return {name: value for name, value in entered.items() if value != start.known(name)}
 
 
@@ -29,12 +29,8 @@ def require_allowed(entered: dict[str, Any]) -> None:
             raise UserError(FIELDS[name].rule)
 
 
-def _ask(scope: str, start: Details, rows: tuple[tuple[str, ...], ...]) -> dict[str, Any]:
-    entered: dict[str, Any] = {}
-    for row in rows:
-        with st.container(horizontal=True, wrap=False, gap="xsmall"):
-            entered |= {name: _ask_one(name, f"{name} {scope}", start.known(name)) for name in row}
-    return entered
+def _ask(scope: str, start: Details, names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: _ask_one(name, f"{name} {scope}", start.known(name)) for name in names}
 
 
 def _ask_one(name: str, key: str, start: Any) -> Any:

@@ -75,7 +75,7 @@ def _picture(workspace: Workspace, slide: str, names: str, field: str) -> bytes 
         return field_svg(opened, record, found, _PICTURE, named).encode() if found else None
     numbers = CaseSummary(workspace, case_of(workspace, record), False).field_numbers
     analysis = stored_analysis(workspace, record, active_models(workspace, record.synthetic))
-    return map_svg(opened, record, analysis, numbers, _PICTURE, named).encode()
+    return map_svg(opened, record, analysis, numbers, _PICTURE).encode()
 
 
 def _cells(workspace: Workspace, slide: str, key: str) -> bytes:

@@ -24,7 +24,9 @@ export class Annotations {
     Object.assign(this, { view, card: view.part("chosen"), nameBox: view.part("name") });
     const rename = () => this.rename();
     this.nameBox.onchange = rename;
-    this.nameBox.onkeydown = ({ key }) => ["Enter", "Escape"].includes(key) && this.choose(null);
+    this.nameBox.onkeydown = ({ key }) => {
+      if (["Enter", "Escape"].includes(key)) this.choose(null);
+    };
     // A name that is still being typed is kept on leaving the page.
     const { signal } = view.closing;
     addEventListener("pagehide", rename, { signal });
