@@ -6,12 +6,14 @@ from functools import cache
 from pathlib import Path
 
 from benchmarks.stopwatch import until_shown
-from erlens.core.cases.case import analysed_case
+from erlens.core.cases.boards import add_to_board
+from erlens.core.cases.case import analysed_case, case_of, change_details
 from erlens.core.cases.practice import practice_case
+from erlens.core.cohorts.vocabulary import NEGATIVE, POSITIVE
 from erlens.core.progress import silent
 from erlens.core.slides.formats import stamp
 from erlens.core.sources.practice_cohort import make_practice_cohort
-from erlens.core.store.slides import choose_folder
+from erlens.core.store.slides import all_records, choose_folder
 from erlens.core.workspace import Workspace
 from erlens.models.storage import write_atomically
 from tests.browser.harness import browser_page, serving, settle
@@ -19,9 +21,11 @@ from tests.browser.harness import browser_page, serving, settle
 # What to click, and what shows that the page is there.
 _STEPS = {
     "Cases": ("link", "Cases", "button p", "Open the practice slide"),
-    "Slide": ("link", "Slide", ".st-key-beside p", "Risk from age"),
+    "Slide": ("link", "Slide", ".st-key-beside p", "The patient's risk"),
     "Case": ("button", "Case and report", "p", "Saved with the case"),
     "Risk": ("link", "Risk", ".legendtext", "This patient"),
+    "Board": ("link", "Board", ".erl-meeting span", "Case 1 of"),
+    "Evidence": ("link", "Evidence", "h3", "What ERLens adds"),
     "Train": ("link", "Train", "button p", "Train on the practice"),
     "Cohort": ("link", "Cohort", ".legendtitletext", ""),
     "Models": ("link", "Models", "h3", "Risk"),
@@ -31,7 +35,10 @@ _STEPS = {
 
 @cache
 def crowded_workspace(slides: int) -> Workspace:
-    """The practice case, and copies of its record for a folder of two-slide patients."""
+    """The practice case, and copies of its record for a folder of two-slide patients.
+
+    Up to 30 of them are on the board.
+    """
     workspace = Workspace(Workspace().root / f"crowded-{slides}")
     make_practice_cohort(workspace)
     source = Path(practice_case(workspace).path)
@@ -42,6 +49,9 @@ def crowded_workspace(slides: int) -> Workspace:
         own = {"id": f"{number:032}", "path": str(path), "stamp": stamp(path)}
         copy = record.model_copy(update=own | {"patient": path.stem[:-2]})
         write_atomically(workspace.slides / copy.id / "slide.json", copy.model_dump_json())
+    for case in [case_of(workspace, record) for record in all_records(workspace)[:60:2]]:
+        change_details(workspace, case.slides[0].id, age=60, stage=2, er=POSITIVE, her2=NEGATIVE)
+        add_to_board(workspace, None, case)
     choose_folder(workspace, str(folder))
     return workspace
 

@@ -75,7 +75,7 @@ if recent := [entry for entry in recent_entries(workspace, RECENT) if entry.path
     show_cards(workspace, recent, recent, "recent-")
 if folder:
     with st.container(horizontal=True):
-        with st.container(width=420):
+        with st.container(width="content"):
             offer_real_example(workspace, primary=False)
         offer_practice(workspace)
     show_build_offer(workspace)

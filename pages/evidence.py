@@ -16,7 +16,7 @@ def show_claim(claim: Claim) -> None:
         column.markdown(f":gray[:small[The paper]]  \n{literal(claim.reported)}")
     if claim.measured:
         measured.markdown(
-            "  \n".join([":gray[:small[Measured here]]", *map(literal, claim.measured)])
+            "  \n".join([":gray[:small[ERLens, as installed here]]", *map(literal, claim.measured)])
         )
     else:
         measured.markdown(f":gray-badge[Not measured here]  \n{literal(claim.to_measure)}")

@@ -1,6 +1,5 @@
 """The tumour stage: one pass over the tissue finds the tumour, and what is out of focus."""
 
-import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
@@ -189,6 +188,7 @@ def why_too_little(tumour_mm2: float, tiles: int, mostly_blurred: bool) -> str |
     )
     if tumour_mm2 >= MIN_TUMOUR_MM2:
         return f"The tumour fills half of no tile that is clear of ink and blur. {remedy}"
-    area = math.floor(100 * tumour_mm2) / 100
+    # Rounded as it is shown elsewhere, but never up to the limit itself.
+    area = min(round(tumour_mm2, 2), MIN_TUMOUR_MM2 - 0.01)
     found = f"Only {area:.2f} mm² of tumour" if area else "No tumour"
     return f"{found} was found, and a score needs {MIN_TUMOUR_MM2} mm². {remedy}"

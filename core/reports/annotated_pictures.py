@@ -20,7 +20,7 @@ from erlens.core.store.annotations import Annotation
 from erlens.core.store.slides import SlideRecord
 
 FIELD_SHAPE = 3 / 2
-_INK = "#1c2733"
+_INK, _TYPE_SIZE = "#1c2733", 26
 # A strip of tissue is shown no thinner than this, and one that stands on end is laid down.
 _THINNEST, _TALLEST = 3.2, 1.2
 
@@ -29,7 +29,7 @@ def field_svg(
     slide: Slide, record: SlideRecord, field: Annotation, pixels: int, named: bool
 ) -> str:
     """Widened to the shape that all fields have, and never cropped."""
-    sheet = _Sheet(slide, _shaped(field.box, FIELD_SHAPE, FIELD_SHAPE), pixels, pixels / 30)
+    sheet = _Sheet(slide, _shaped(field.box, FIELD_SHAPE, FIELD_SHAPE), pixels)
     sheet.annotate(record, named)
     return sheet.svg()
 
@@ -43,7 +43,7 @@ def map_svg(
 ) -> str:
     """The tissue with its tumour outlined. `numbers` has each saved field's, by its id."""
     left, top, right, bottom = box = _shaped(_tissue_box(slide, analysis), 1 / _THINNEST, _THINNEST)
-    sheet = _Sheet(slide, box, pixels, pixels / 70, bool(bottom - top > _TALLEST * (right - left)))
+    sheet = _Sheet(slide, box, pixels, bool(bottom - top > _TALLEST * (right - left)))
     if analysis:
         sheet.stroke(rings(tumour_outline(analysis, record)), OUTLINE_COLOUR)
     for region in record.regions:
@@ -60,10 +60,8 @@ def map_svg(
 class _Sheet:
     """Lengths are in the picture's pixels, and points are given in the slide's."""
 
-    def __init__(
-        self, slide: Slide, box: Bounds, pixels: int, type_size: float, turned: bool = False
-    ) -> None:
-        self.slide, self.box, self.type_size, self.turned = slide, box, type_size, turned
+    def __init__(self, slide: Slide, box: Bounds, pixels: int, turned: bool = False) -> None:
+        self.slide, self.box, self.turned = slide, box, turned
         sides = np.subtract(box[2:], box[:2])
         self.downsample = sides.max() / pixels
         across, down = np.maximum((sides / self.downsample).round().astype(int), 1).tolist()
@@ -82,7 +80,7 @@ class _Sheet:
 
     def _stroke(self, lines: list[np.ndarray], colour: str, thickness: float) -> None:
         path = "".join("M" + " ".join(f"{x:.1f},{y:.1f}" for x, y in line) for line in lines)
-        width = thickness * self.type_size / 7
+        width = thickness * _TYPE_SIZE / 7
         self.parts += [
             f'<path d="{path}" fill="none" stroke="{ink}" stroke-width="{wide:.1f}"/>'
             for ink, wide in (("#fff", 2 * width), (colour, width))
@@ -90,7 +88,7 @@ class _Sheet:
 
     def write(self, text: str, point: np.ndarray, anchor: str = "middle") -> None:
         """Just above the point, and inside the picture."""
-        size, (x, y) = self.type_size, point
+        size, (x, y) = _TYPE_SIZE, point
         words = html.escape("".join(filter(str.isprintable, text)))
         half = min(0.3 * size * len(text), self.width / 2) * (anchor == "middle")
         x, y = np.clip(x, half, self.width - half), np.clip(y - size / 2, size, self.height - 4)
@@ -106,12 +104,9 @@ class _Sheet:
             start, end = ends = self.placed(np.array(each.points))
             length, name = math.dist(start, end), each.name * named
             needed = end if each.kind == "arrow" else ends
-            if (
-                length < self.type_size
-                or ((needed < 0) | (needed > (self.width, self.height))).any()
-            ):
+            if length < _TYPE_SIZE or ((needed < 0) | (needed > (self.width, self.height))).any():
                 continue
-            along = (end - start) / length * self.type_size / 2
+            along = (end - start) / length * _TYPE_SIZE / 2
             aside = np.array([-along[1], along[0]])
             if each.kind == "arrow":
                 marks = [np.array([end - 2 * along + aside, end, end - 2 * along - aside])]
@@ -124,11 +119,13 @@ class _Sheet:
             self.write(label * labelled, place)
 
     def svg(self) -> str:
+        if self.turned:
+            self.write("Turned by 90°", np.array([self.width - _TYPE_SIZE, self.height]), "end")
         if mpp := self.slide.mpp:
             most = self.width / 5 * self.downsample * mpp
             decade = 10 ** math.floor(math.log10(most))
             microns = decade * next(step for step in (5, 2, 1) if step * decade <= most)
-            x, y = self.type_size, self.height - self.type_size * 0.7
+            x, y = _TYPE_SIZE, self.height - _TYPE_SIZE * 0.7
             bar = np.array([(x, y), (x + microns / mpp / self.downsample, y)])
             self._stroke([bar], _INK, 1.3)
             self.write(
@@ -138,7 +135,7 @@ class _Sheet:
             f'<svg xmlns="http://www.w3.org/2000/svg" width="{self.width}" height="{self.height}" '
             f'viewBox="0 0 {self.width} {self.height}" stroke-linejoin="round" '
             'font-family="Noto Sans, Segoe UI, Arial, DejaVu Sans, sans-serif" '
-            f'font-size="{self.type_size:.0f}" font-weight="bold">{"".join(self.parts)}</svg>'
+            f'font-size="{_TYPE_SIZE}" font-weight="bold">{"".join(self.parts)}</svg>'
         )
 
 

@@ -18,8 +18,9 @@
   stack(spacing: 7pt, small(kind), text(19pt, weight: "bold", title)), aside,
 ))
 
-#let header(case) = masthead("Breast pathology: image analysis for the tumour board", case.title, stack(spacing: 5pt, ..present(
+#let header(case, number) = masthead(if data.board == none [Breast pathology: image analysis] else [#data.board, case #number], case.title, stack(spacing: 5pt, ..present(
   [#if case.synthetic { tag(alert)[Synthetic: no real patient] } #tag(accent)[Research use only]],
+  if case.title != case.name { small(case.name) },
   if case.accession != "" [Accession *#case.accession*],
   if case.review != "" { small(case.review) },
 )))
@@ -90,30 +91,30 @@
 )
 
 // Always one page. The map takes the height that the rest leaves, and a long case is set smaller.
-#let case-page(case) = layout(room => {
+#let case-page(number, case) = layout(room => {
   let gap = 11pt
-  let above = present(header(case), if case.facts != () { facts(case) }, findings(case))
+  let above = present(header(case, number), if case.facts != () { facts(case) }, findings(case))
   let below(columns) = present(
     if case.fields != () { fields(case, columns) },
     if answers(case) != () { grid(columns: (1fr,) * answers(case).len(), gutter: 18pt, ..answers(case)) },
     block(width: 100%, stroke: (top: 0.5pt + rule), inset: (top: 5pt), text(6.5pt, quiet)[#case.provenance #data.footer]),
   )
   let height(parts, width) = parts.map(part => measure(block(width: width, part)).height + gap).sum() - gap
-  let left(columns, factor) = room.height / factor - height(above + below(columns), room.width / factor) - gap
+  let free(columns, factor) = room.height / factor - height(above + below(columns), room.width / factor) - gap
   // Fields are as large as leaves the map a quarter of the page.
   let least = if case.map == none { 0pt } else { room.height / 4 }
-  let columns = (2, 3, 4).find(count => count >= calc.min(case.fields.len(), 3) and left(count, 1) >= least)
+  let columns = (2, 3, 4).find(count => count >= calc.min(case.fields.len(), 3) and free(count, 1) >= least)
   let (columns, factor) = (if columns == none { 4 } else { columns }, 1.0)
-  while left(columns, factor) * factor < least * 0.7 and factor > 0.1 { factor *= 0.95 }
+  while free(columns, factor) * factor < least * 0.7 and factor > 0.1 { factor *= 0.95 }
   let width = room.width / factor
-  let parts = above + present(if case.map != none { maps(case, width, left(columns, factor)) }) + below(columns)
+  let parts = above + present(if case.map != none { maps(case, width, free(columns, factor)) }) + below(columns)
   let spare = room.height / factor - height(parts, width)
   let spacing = gap + calc.min(spare / (parts.len() - 1), 14pt)
   let sheet = block(width: width, height: room.height / factor, breakable: false, {
     stack(spacing: spacing, ..parts.slice(0, -1).map(part => block(width: 100%, part)))
     place(bottom, parts.last())
   })
-  place(top + std.left, scale(factor * 100%, origin: top + std.left, reflow: true, sheet))
+  place(top + left, scale(factor * 100%, origin: top + left, reflow: true, sheet))
 })
 
 #if data.board != none {
@@ -131,4 +132,4 @@
   small(data.footer)
   pagebreak()
 }
-#data.cases.map(case-page).join(pagebreak())
+#data.cases.enumerate(start: 1).map(pair => case-page(..pair)).join(pagebreak())

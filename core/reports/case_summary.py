@@ -20,6 +20,8 @@ from erlens.core.survival.risk import Risk
 from erlens.core.workspace import Workspace
 from erlens.models.errors import UserError
 
+_NONE_OUTLINED = "No tumour is outlined, which does not rule one out."
+
 
 class CaseSlide(NamedTuple):
     # Such as "Slide 2".
@@ -102,7 +104,7 @@ class CaseSummary:
         if len(self.slides) == 1 and self.lead.entry.state not in ("scored", "too_little_tumour"):
             return f"{STATE_TITLES[self.lead.entry.state]}."
         if not outlined:
-            return "No tumour is outlined." if analysed else "No slide has been analysed."
+            return _NONE_OUTLINED if analysed else "No slide has been analysed."
         area = f"{sum(slide.tumour_mm2 for slide in outlined):.2f} mm²"
         if len(self.slides) > 1:
             return (
@@ -124,12 +126,19 @@ class CaseSummary:
         found = []
         for slide in self.slides:
             record, entry, result = slide.record, slide.entry, slide.entry.result
-            remarks = [result and result.reason, result and findings.doubt_text(result)]
+            # Why there is no score matters only where there could have been one.
+            scoring = any(model.card.evidence == "patient" for model in entry.models.values())
+            unscored = result and (scoring or result.status != "too_little_tumour")
+            remarks = [result.reason if result and unscored else None]
+            remarks += [findings.doubt_text(result) if result else None]
             remarks += [f"Edited: {', '.join(record.edits)}."] * bool(record.edits)
-            remarks += [result and findings.left_out_text(result), findings.scale_text(record)]
+            remarks += [
+                findings.left_out_text(result) if result else None,
+                findings.scale_text(record),
+            ]
             cards = (model.card for model in entry.models.values())
             remarks += findings.cautions(record, cards, self.case.slides)
-            if text := " ".join(str(remark) for remark in remarks if remark):
+            if text := " ".join(filter(None, remarks)):
                 found.append(self._of(slide, text))
         return found
 

@@ -15,7 +15,7 @@ from erlens.core.reports.wording import (
     validation_sentence,
     with_limits,
 )
-from erlens.core.store.models import active_models
+from erlens.core.store.models import active_models, library
 from erlens.core.survival.kaplan_meier import Z95, Estimate
 from erlens.core.survival.paper_views import receptor_groups
 from erlens.core.survival.risk_library import risk_models
@@ -27,6 +27,11 @@ from erlens.models.evidence import Measurement
 
 _BUILD = "Build the models, on the Train page."
 _MOST_RESULTS = 3
+_VERDICTS = {
+    "patient": "It beat chance, and gives patients a score.",
+    "map-only": "That is not enough for a patient's score, so it gives only a map.",
+    "failed": "It did not beat chance, and is not used.",
+}
 
 
 class Claim(NamedTuple):
@@ -38,14 +43,17 @@ class Claim(NamedTuple):
 
 
 def paper_claims(workspace: Workspace) -> dict[str, list[Claim]]:
-    cards = {task: m.card for task, m in active_models(workspace, synthetic=False).items()}
+    # A model that failed is not in use, but it was measured.
+    real = [model.card for model in library(workspace).values() if not model.card.synthetic]
+    activity, phenotype = ([c for c in real if c.task == t] for t in ("er_activity", "mes_epi"))
+    on_response = (m for card in phenotype for m in card.measurements if names_response(m.what))
     risks = [model for model in risk_models(workspace).values() if not model.synthetic]
     return {
         "The ER-activity paper": [
             Claim(
                 "An H&E slide shows how active the ER pathway is",
                 f"Correlation 0.135 with RNA, in {LUMINAL} patients.",
-                _on_patients(cards.get("er_activity")),
+                list(_on_patients(activity)),
                 _BUILD,
             ),
             Claim(
@@ -64,14 +72,14 @@ def paper_claims(workspace: Workspace) -> dict[str, list[Claim]]:
         "The Mes/Epi paper": [
             Claim(
                 "A slide tells mesenchymal tumours from epithelial ones",
-                "AUC 0.91. One patient's slides seem to have been in both training and test.",
-                _on_patients(cards.get("mes_epi")),
+                "AUC 0.91. The same patients seem to have had slides in both training and test.",
+                list(_on_patients(phenotype)),
                 _BUILD,
             ),
             Claim(
                 "A mesenchymal tumour resists endocrine therapy",
                 "Right for 81% of 144 slides, from one hospital.",
-                _results(m for m in _measured(cards.get("mes_epi")) if names_response(m.what)),
+                _results(on_response),
                 "It needs slides of patients whose response is known: see Train, then Validate.",
             ),
         ],
@@ -100,24 +108,18 @@ def own_claims(workspace: Workspace) -> list[Claim]:
     ]
 
 
-def _measured(card: ModelCard | None) -> tuple[Measurement, ...]:
-    return card.measurements if card else ()
-
-
 def _results(measurements: Iterable[Measurement]) -> list[str]:
     lines = [f"{m.what}: {measurement_text(m)}, on {m.n:,} {m.unit}." for m in measurements]
     return lines[:_MOST_RESULTS]
 
 
-def _on_patients(card: ModelCard | None) -> list[str]:
-    measured = [m for m in _measured(card) if m.unit == "patients" and not names_response(m.what)]
-    # The paper's own group first, then those whom the model is for.
-    measured.sort(key=lambda m: (not m.what.startswith(LUMINAL), not m.in_population_of_use))
-    too_weak = bool(card and card.evidence != "patient")
-    return (
-        _results(measured)
-        + ["It is not shown to work for patients, so it gives only a map."] * too_weak
-    )
+def _on_patients(cards: Iterable[ModelCard]) -> Iterator[str]:
+    for card in cards:
+        own = [m for m in card.measurements if m.unit == "patients" and not names_response(m.what)]
+        # The ER paper's own group first, then those whom the model is for.
+        own.sort(key=lambda m: (not m.what.startswith(LUMINAL), not m.in_population_of_use))
+        if own:
+            yield f"Model {card.name}. {' '.join(_results(own[:2]))} {_VERDICTS[card.evidence]}"
 
 
 def _added_by_score(models: Iterable[RiskModel]) -> Iterator[str]:

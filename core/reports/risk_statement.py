@@ -54,7 +54,8 @@ def risk_statement(risk: Risk, month: int | None = None) -> RiskStatement:
     # The colours are those of the icon array.
     sentence += f" (orange), and {others} would first die of something else (blue)" * bool(others)
     later = [f"{percent(v).lower()} within {years(m)}" for m, v in risk.risk.items() if m > month]
-    *first, last = (INPUT_TITLES[name] for name in risk.effects)
+    titles = INPUT_TITLES | {"stage": f"{risk.staging} stage"}
+    *first, last = (titles[name] for name in risk.effects)
     era = f", diagnosed {risk.era}" * bool(risk.era)
     return RiskStatement(
         title=f"Risk of {risk.event} within {years(month)}",

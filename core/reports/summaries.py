@@ -79,7 +79,7 @@ def risk_lines(result: Risk) -> list[str]:
     lines.append(
         f"Model {result.model}: {result.n} {result.population}{era}, {result.events} events."
     )
-    return [*lines, *result.notes, CAVEAT]
+    return [*lines, *result.notes, f"Staging is {result.staging}. {CAVEAT}"]
 
 
 def signature_lines(result: Mapping[str, Any], cohort: str | None) -> list[str]:

@@ -67,6 +67,8 @@ class Risk(BaseModel):
     event: str
     population: str
     era: str
+    # Such as "pathological".
+    staging: str
     n: int
     events: int
     synthetic: bool
@@ -153,6 +155,7 @@ def predict(model: RiskModel, patient: Patient) -> Prediction:
     summary = Risk(
         **model.model_dump(include={"endpoint", "population", "era", "n", "events", "synthetic"}),
         model=model.name,
+        staging=STAGE_PREFIXES[model.stage_prefix],
         event=EVENTS[model.endpoint],
         risk=at_horizons(risk),
         interval={month: (low[month], high[month]) for month in model.horizons},

@@ -65,13 +65,14 @@ class Meeting {
     this.showCase(owner, { caption, place: `Case ${number} of ${this.cases.length}` });
   }
 
-  showCase({ name, synthetic, facts, findings, cautions, risk, why }, more) {
+  showCase({ name, synthetic, facts, findings, cautions, risk, icons, why }, more) {
     const { title, value, interval, sentence, later, source, notes = [] } = risk ?? {};
     const texts = { name, why, title, value, interval, source, sentence: `${sentence} ${later}`, ...more };
     for (const [part, text] of Object.entries(texts)) this.part(part).textContent = text;
     for (const [part, lines] of Object.entries({ findings, cautions, notes })) this.part(part).replaceChildren(...lines.map((line) => made("p", line)));
     this.part("synthetic").hidden = !synthetic;
     this.part("risk").hidden = !risk;
+    if (risk) this.part("icons").src = icons;
     this.part("facts").replaceChildren(
       ...facts.map(([label, fact]) => {
         const pair = made("div");

@@ -8,6 +8,7 @@ import streamlit as st
 
 from erlens.core.reports.case_summary import CaseSummary
 from erlens.core.reports.risk_figures import icon_array_svg
+from erlens.core.reports.risk_statement import RiskStatement
 from erlens.pages.widgets.components import component_parts
 from erlens.pages.widgets.viewer.routes import picture_url
 
@@ -28,11 +29,17 @@ def _case(summary: CaseSummary) -> dict[str, Any]:
         "findings": summary.findings + rulers,
         "cautions": summary.cautions,
         "risk": summary.risk and summary.risk._asdict(),
+        "icons": summary.risk and _icons(summary.risk),
         "why": str(summary.why_no_risk or ""),
         "steps": [
             dict(zip(("id", "caption", "url", "link"), s, strict=True)) for s in _steps(summary)
         ],
     }
+
+
+def _icons(risk: RiskStatement) -> str:
+    svg = icon_array_svg(risk.affected, risk.others)
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
 
 
 def _steps(summary: CaseSummary) -> Iterator[tuple[str, str, str, str]]:
@@ -46,6 +53,5 @@ def _steps(summary: CaseSummary) -> Iterator[tuple[str, str, str, str]]:
             for caption, _, field in fields:
                 yield field.id, caption, picture_url(summary, slide.record, field.id), link
     if risk := summary.risk:
-        icons = base64.b64encode(icon_array_svg(risk.affected, risk.others).encode()).decode()
         caption = f"{risk.title}. {risk.sentence}"
-        yield f"risk {summary.lead.record.id}", caption, f"data:image/svg+xml;base64,{icons}", ""
+        yield f"risk {summary.lead.record.id}", caption, _icons(risk), ""

@@ -83,7 +83,7 @@ def _terms(encoder: str, gpu: bool) -> str:
     older = " (three times that on an older processor)" * (not gpu)
     return (
         f"{source} About {minutes} minutes at 100 Mbit/s{older}, and {gigabytes} GB to download. "
-        f"Encoder: {entry.name}. Its licence: {entry.licence}."
+        f"It starts from the published model {entry.name}. Its licence: {entry.licence}."
     )
 
 

@@ -172,6 +172,14 @@ def choose(page: Page, label: str, option: str) -> None:
     raise AssertionError(f"'{label}' does not offer '{option}'")
 
 
+def pick(page: Page, **choices: str) -> None:
+    """In each named row of buttons, as in `pick(page, ER="Positive")`."""
+    for label, choice in choices.items():
+        group = page.get_by_role("radiogroup", name=label, exact=True)
+        group.get_by_role("radio", name=choice, exact=True).click()
+        settle(page)
+
+
 def _wait_for(port: int, server: psutil.Popen, log: Path) -> None:
     deadline = time.monotonic() + 120
     while server.poll() is None and time.monotonic() < deadline:

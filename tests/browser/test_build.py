@@ -13,7 +13,7 @@ import erlens as api
 from erlens.core.cohorts.cohort import save_cohort, stored_cohort
 from erlens.core.training.runs import find_run
 from erlens.models.catalogue import CATALOGUE
-from tests.browser.harness import serving
+from tests.browser.harness import pick, serving
 from tests.conftest import TCGA_FILES
 from tests.sources.rehearsal import FAULT_RATES, add_rehearsal, diagnostic_slides
 
@@ -77,8 +77,8 @@ def test_from_the_button_through_a_kill_to_the_biopsy(
         page.get_by_role("button", name="Case and report").click()
         page.get_by_role("spinbutton", name="Age").fill("60")
         page.keyboard.press("Enter")
-        page.get_by_role("radio", name="II", exact=True).click()
-        expect(page.get_by_text("Age, stage and ER activity")).to_be_visible()
+        pick(page, Stage="II", ER="Positive", HER2="Negative")
+        expect(page.get_by_text("pathological stage and ER activity")).to_be_visible()
 
         page.goto(url)
         page.get_by_role("link", name="See the results").click()

@@ -16,7 +16,7 @@ from tests.reports.test_case_report import text_of
 @pytest.fixture
 def record(workspace, folder):
     record = analysed(workspace, folder / "a.tiff")
-    change_details(workspace, record.id, age=40, stage=1)
+    change_details(workspace, record.id, age=40, stage=1, er="positive", her2="negative")
     return record
 
 

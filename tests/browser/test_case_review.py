@@ -10,18 +10,21 @@ import requests
 from PIL import Image
 from playwright.sync_api import expect
 
+from erlens.core.cases.boards import add_to_board, new_board
 from erlens.core.cases.case import change_details
 from erlens.core.cohorts.cohort import save_cohort
 from erlens.core.reports.geojson import write_regions
+from erlens.core.store.corrections import edit_annotations
 from erlens.core.store.slides import all_records, choose_folder
 from tests.analysis.test_scoring import box
-from tests.browser.harness import ROOT, choose, serving, settle, until
+from tests.browser.harness import ROOT, choose, pick, serving, settle, until
 from tests.browser.test_cohorts import open_tab, saved
 from tests.browser.test_slide_review import VIEW, at_rest, on_screen
-from tests.cases.support import analysed, analysed_case
+from tests.cases.support import analysed, analysed_case, annotation
 from tests.cohorts.support import imported
-from tests.reports.test_case_report import text_of
+from tests.reports.test_case_report import text_of, texts_of
 
+MEETING = "document.querySelector('.erl-meeting').meeting"
 CENTRES = f"""async () => (await {VIEW}).panes.map((pane) => {{
     const {{ x, y }} = pane.osd.viewport.viewportToImageCoordinates(pane.osd.viewport.getCenter());
     return [x, y, 1000 * pane.osd.viewport.viewportToImageZoom(pane.osd.viewport.getZoom())];
@@ -73,7 +76,7 @@ def test_from_a_folder_to_a_corrected_case_and_its_report(page, url, folder, wor
     page.get_by_label("Age at diagnosis").fill("58")
     page.keyboard.press("Enter")
     settle(page)
-    page.get_by_text("II", exact=True).click()
+    pick(page, Stage="II", ER="Positive", HER2="Negative")
     expect(page.get_by_text("95% interval")).to_be_visible()
     before = page.get_by_test_id("stMetricValue").all_inner_texts()
 
@@ -109,7 +112,7 @@ def test_the_viewers_tools(page, url, folder, workspace):
     expect(page.locator("[data-part=title]")).to_have_text("ER activity")
     page.keyboard.press("m")
     drag(page, (1000, 1500), (2600, 2700))
-    assert float(page.locator("[data-part=message]").inner_text().split()[0]) in (
+    assert float(page.locator("[data-part=chosen] b").inner_text().split()[0]) in (
         pytest.approx(1000, abs=8),
         pytest.approx(1, abs=0.011),
     )
@@ -134,7 +137,7 @@ def test_the_viewers_tools(page, url, folder, workspace):
     assert left == pytest.approx(right, abs=2)
     assert (left[0] > centre[0] + 50, left[2]) == (True, pytest.approx(scale, rel=0.02))
 
-    view = np.asarray(Image.open(saved(page, "Save view")).convert("RGB"), int)
+    view = np.asarray(Image.open(saved(page, "Snapshot")).convert("RGB"), int)
     assert view[:-74].std() > 20
     assert view[-43, 12:60].max() < 60, "no scale bar"
     assert view[-45, -16] == pytest.approx((224, 130, 20), abs=20), "no legend"
@@ -185,7 +188,18 @@ def test_presenting_shows_no_name_on_any_page(page, url, folder, workspace):
     found = analysed_case(
         workspace, "Secret name", (folder / "a.tiff").rename(folder / "secret.tiff")
     )
-    change_details(workspace, found.slides[0].id, age=58, stage=2, notes="secret note")
+    change_details(
+        workspace,
+        found.slides[0].id,
+        age=58,
+        stage=2,
+        er="positive",
+        her2="negative",
+        **dict.fromkeys(("notes", "accession", "reviewer"), "secret note"),
+    )
+    marks = [annotation(kind, "secret mark") for kind in ("field", "arrow", "ruler")]
+    edit_annotations(workspace, found.slides[0].id, marks)
+    add_to_board(workspace, new_board(workspace, "Secret meeting").id, found)
     choose_folder(workspace, str(folder))
     rows = "".join(
         f"secret{n},Secret{n % 9},secret{n},{40 + n},{n},{n % 2}\n" for n in range(1, 30)
@@ -208,7 +222,12 @@ def test_presenting_shows_no_name_on_any_page(page, url, folder, workspace):
     page.reload()
     page.get_by_text("Notes are hidden").wait_for()
     assert not shows_a_secret()
-    for name in ("Slide", "Risk", "Train", "Models", "Cohort"):
+    page.get_by_role("link", name="Board", exact=True).click()
+    page.locator(".erl-meeting").wait_for()
+    pictures = [step["url"] for step in page.evaluate(f"{MEETING}.steps") if step["link"]]
+    assert ["secret mark" in requests.get(url + path).text for path in pictures] == [False, False]
+    assert "secret" not in " ".join(texts_of(downloaded(page, "PDF of all cases"))).lower()
+    for name in ("Board", "Slide", "Risk", "Train", "Models", "Cohort"):
         page.get_by_role("link", name=name, exact=True).click()
         assert not shows_a_secret(), name
     page.get_by_role("combobox", name="Group by").click()

@@ -10,13 +10,13 @@ from huggingface_hub import constants
 from playwright.sync_api import expect
 
 import erlens as api
-from erlens.core.reports.findings import percent
+from erlens.core.reports.wording import percent
 from erlens.core.store.corrections import edit_regions
 from erlens.core.store.models import activate, library
 from erlens.core.store.slides import add_slide, load_record
 from erlens.core.workspace import Workspace
 from erlens.models.exchange import pack
-from tests.browser.harness import settle
+from tests.browser.harness import pick, settle
 from tests.browser.test_slide_review import VIEW, look_at, on_screen, screen
 from tests.conftest import TCGA_FILES
 from tests.models.support import add_head
@@ -69,8 +69,8 @@ def test_the_main_job_on_the_real_biopsy(page, url, data, biopsy, workspace, tmp
     page.get_by_role("button", name="Case and report").click()
     page.get_by_role("spinbutton", name="Age").fill("60")
     page.keyboard.press("Enter")
-    page.get_by_role("radio", name="II", exact=True).click()
-    expect(page.get_by_text("Age, stage and ER activity")).to_be_visible()
+    pick(page, Stage="II", ER="Positive", HER2="Negative")
+    expect(page.get_by_text("pathological stage and ER activity")).to_be_visible()
     month = max(month for month in risk.risk if month <= 60)
     expect(page.get_by_test_id("stMetricValue").last).to_have_text(percent(risk.risk[month]))
 

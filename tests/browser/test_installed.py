@@ -70,8 +70,11 @@ def test_the_installed_app_works_with_no_network(page, site, tmp_path):
         expect(page.locator("[data-part=legend]")).to_contain_text("synthetic")
         page.get_by_role("button", name="Case and report").click()
         assert saved(page, "One-page report").read_bytes().startswith(b"%PDF")
+        page.get_by_role("button", name="Add to the board").click()
         for name, words in (
+            ("Board", "Case 1 of 1"),
             ("Risk", "Age and stage alone give"),
+            ("Evidence", "Not measured here"),
             ("Train", "Build the models"),
             ("Cohort", "Log-rank p"),
             ("Models", "starter-tumour"),

@@ -9,7 +9,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from erlens.core.store.slides import add_slide, all_records
-from tests.browser.harness import painted, settle, until
+from tests.browser.harness import painted, pick, settle, until
 
 VIEW = "document.querySelector('.erl-viewer').ready"
 
@@ -107,14 +107,15 @@ def test_from_the_biopsy_to_overlays_and_a_risk(page, url, biopsy, workspace):
     page.mouse.click(*stroma)
     expect(area).to_have_text(found)
 
-    page.get_by_role("link", name="Risk from age and stage").click()
+    page.get_by_role("link", name="The patient's risk").click()
     page.get_by_label("Age at diagnosis").fill("60")
     page.keyboard.press("Enter")
-    page.get_by_text("II", exact=True).click()
+    pick(page, Stage="II")
+    expect(page.get_by_text("enter the patient's ER and HER2")).to_be_visible()
+    pick(page, ER="Positive", HER2="Negative")
     expect(page.get_by_test_id("stMetricValue")).to_have_text("15%")
     expect(page.get_by_text("95% interval 11% to 21%")).to_be_visible()
-    page.get_by_text("10 years").click()
-    expect(page.get_by_text(re.compile("Source: .* METABRIC"))).to_be_visible()
+    expect(page.get_by_role("radio", name="years")).to_have_text(["3 years", "5 years"])
     page.get_by_text("IV", exact=True).click()
     expect(page.get_by_text("no estimate for stage IV")).to_be_visible()
     expect(page.get_by_test_id("stMetricValue")).to_have_count(0)

@@ -57,7 +57,7 @@ def test_details_are_saved_as_they_are_typed_and_on_leaving(page, url, workspace
     expect(notes).to_be_focused()
 
     age.press_sequentially("200")
-    expect(page.get_by_text("Not saved: an age is a whole number")).to_be_visible()
+    expect(page.get_by_text("Not saved: Age at diagnosis takes a whole number")).to_be_visible()
     settle(page)
     assert case(workspace, record).details.age is None
     age.fill("61")

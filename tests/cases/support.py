@@ -1,8 +1,11 @@
+import uuid
+
 from PIL import Image
 
 from erlens.core.cases.case import case_of
 from erlens.core.cases.grouping import assign
 from erlens.core.store.analyses import stored_or_analysed
+from erlens.core.store.annotations import Annotation
 from erlens.core.store.models import active_models
 from erlens.core.store.slides import add_slide, load_record
 
@@ -21,6 +24,10 @@ def analysed_case(workspace, patient, *paths):
 
 def case(workspace, record):
     return case_of(workspace, load_record(workspace, record.id))
+
+
+def annotation(kind, name="", points=((1000, 1000), (2500, 2000))):
+    return Annotation(id=uuid.uuid4().hex, kind=kind, points=points, name=name)
 
 
 def pictures(folder, *names):

@@ -32,12 +32,23 @@ def test_an_edit_replaces_only_what_its_user_saw(workspace, record):
 
 @pytest.mark.parametrize(
     ("field", "value"),
-    [("age", 5), ("age", "50"), ("stage", 9), ("er", "x"), ("notes", None), ("notes", "x" * 2001)],
+    [
+        ("age", 5),
+        ("age", "50"),
+        ("stage", 9),
+        ("er", "x"),
+        ("size", 0),
+        ("nodes", 1.5),
+        ("ki67", 101),
+        ("reviewed_on", "2027-02-30"),
+        ("notes", None),
+        ("notes", "x" * 2001),
+    ],
     ids=lambda value: str(value)[:8],
 )
 def test_an_impossible_value_is_refused(workspace, record, field, value):
     before = case(workspace, record).details
     edit = DetailEdit(id="a" * 32, field=field, value=value, replaces=[None, ""])
-    with pytest.raises(UserError, match="possible|characters"):
+    with pytest.raises(UserError, match=" takes "):
         apply_once(workspace, record.id, edit)
     assert case(workspace, record).details == before

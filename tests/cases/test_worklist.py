@@ -69,13 +69,12 @@ def test_a_case_pools_by_area_and_reports_disagreement(workspace, folder, tmp_pa
     assert agreement_text(pooled["mes_epi"]).startswith("The slides disagree: Epi and Mes")
     assert not pooled["er_activity"].discordant
 
-    with pytest.raises(UserError, match="age and stage"):
+    with pytest.raises(UserError, match="age, stage, ER and HER2"):
         case_risk(workspace, found, pooled)
-    change_details(workspace, found.slides[1].id, age=58, stage=2)
+    change_details(workspace, found.slides[1].id, age=58, stage=2, er="positive", her2="negative")
     risk = case_risk(workspace, case(workspace, found.slides[0]), pooled)
     patient = Patient(58, 2, activity=pooled["er_activity"].value)
     assert risk.risk == predict(find_risk_model(workspace, "practice-risk"), patient).summary.risk
-    assert "assumed to be ER-positive and HER2-negative" in risk.notes[-1]
 
     shutil.copyfile(folder / "b.tiff", folder / "copy.tiff")
     assert run(["case", "scores", str(folder), "--out", str(tmp_path / "scores.csv")]) == 0

@@ -97,10 +97,8 @@ def test_a_fitted_model_predicts_and_validates(cohort, erlens, data, workspace):
     risk = erlens("risk", "--age", 60, "--stage", "II", "--model", "mine")
     assert [1 - value for value in risk["risk"].values()] == [digits("0.927"), digits("0.847")]
     assert [1 - limit for limit in risk["interval"]["60"]] == [digits("0.890"), digits("0.790")]
-    curve = find_risk_model(workspace, "mine").equation.survival(
-        pd.DataFrame({"age": [60], "stage": [2]})
-    )
-    assert curve[0][120] == digits("0.714")
+    curve = find_risk_model(workspace, "mine").curve(pd.DataFrame({"age": [60], "stage": [2]}))
+    assert 1 - curve[0][120] == digits("0.714")
     cohort("import", "metabric", data / "metabric" / "brca_metabric_clinical_data.tsv")
     relapse, death = (
         cohort("validate", "metabric", "--model", name) for name in ("mine", "tcga-os")

@@ -5,6 +5,8 @@ from erlens.core.survival.risk_model import RiskModel
 from erlens.core.training.starter.risk import fit_starter_risk
 from erlens.models.storage import read_document
 
+REFINING = ("--size", "22", "--nodes", "1", "--grade", "2")
+
 
 # R survival 3.5.3: survfit(coxph(...), conf.type = "log-log") at 36 and 60 months.
 @pytest.mark.parametrize(
@@ -30,6 +32,29 @@ def test_long_horizons_come_from_metabric(erlens):
     assert "METABRIC" in result["population"]
 
 
+@pytest.mark.parametrize("er", ["positive", "negative"])
+@pytest.mark.parametrize("her2", ["positive", "negative"])
+def test_each_receptor_group_has_a_refined_risk(erlens, er, her2):
+    patient = ("--age", 70, *REFINING, "--pr", "neg", "--er", er, "--her2", her2)
+    relapse = erlens("risk", *patient)
+    cancer, death = (erlens("risk", *patient, "--endpoint", name) for name in ("dss", "os"))
+    assert relapse["model"] == f"refined-rfs-er{er[:3]}-her2{her2[:3]}"
+    assert max(map(int, relapse["risk"])) == (120 if her2 == "positive" else 180)
+    assert ("HER2-targeted" in str(relapse["notes"])) == (her2 == "positive")
+    assert ("better than chance" in str(relapse["notes"])) == (er == her2 == "positive")
+    both = {month: risk + cancer["other_deaths"][month] for month, risk in cancer["risk"].items()}
+    assert (death["risk"], death["other_deaths"]) == (pytest.approx(both), None)
+
+
+def test_an_effect_is_the_change_from_an_average_value(erlens):
+    unknown = erlens("risk", "--age", 60, *REFINING)
+    negative = erlens("risk", "--age", 60, *REFINING, "--pr", "negative")
+    assert unknown["notes"] == ["PR is not known, and is taken as average."]
+    change = negative["risk"]["120"] - unknown["risk"]["120"]
+    assert negative["effects"]["pr"]["120"] == pytest.approx(change)
+    assert change > 0.01
+
+
 def test_extremes_are_flagged(erlens):
     assert "outside the training data" in erlens("risk", "--age", 19, "--stage", 2)["notes"][0]
     assert erlens("risk", "--age", 80, "--stage", 3)["risk_group"] == "high"
@@ -47,6 +72,20 @@ def test_extremes_are_flagged(erlens):
         (["--er", "negative"], "ER-/HER2-"),
         (["--her2", "pos"], "ER+/HER2+"),
         (["--activity", "0.4"], "age and stage only"),
+        (["--stage", "cII"], "clinical (c) stage"),
+        (["--stage", "ypT2 ypN1"], "post-treatment (yp) stage"),
+        (["--sex", "M"], "for a man"),
+        (["--size", "22"], "Give the nodes and grade too"),
+        (["--pr", "negative"], "Give the size and nodes and grade too"),
+        ([*REFINING, "--stage", "IV"], "no estimate for stage IV"),
+        ([*REFINING, "--stage", "ypII"], "post-treatment"),
+        ([*REFINING, "--size", "0"], "size in millimetres"),
+        ([*REFINING, "--size", "nan"], "size in millimetres"),
+        ([*REFINING, "--nodes", "-1"], "positive nodes"),
+        ([*REFINING, "--grade", "4"], "not a grade"),
+        ([*REFINING, "--her2", "equivocal"], "ER+/HER2?"),
+        ([*REFINING, "--endpoint", "pfs"], "Choose from: rfs, os, dss"),
+        ([*REFINING, "--model", "tcga-pfs"], "does not use size"),
         (["--endpoint", "dss"], "Choose from"),
         (["--endpoint", "os", "--model", "tcga-pfs"], "is for pfs"),
     ],
@@ -63,4 +102,5 @@ def test_the_shipped_models_are_what_the_data_gives(data):
         assert shipped.validations[0].concordance == pytest.approx(
             refitted.validations[0].concordance
         )
+        assert (shipped.population, shipped.cautions) == (refitted.population, refitted.cautions)
         assert "TCGA-A" not in shipped.model_dump_json()

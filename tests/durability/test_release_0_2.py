@@ -19,7 +19,7 @@ from erlens.core.analysis.pipeline import analyse_slide
 from erlens.core.analysis.regions import covered
 from erlens.core.analysis.result import read_analysis
 from erlens.core.analysis.scores import score
-from erlens.core.cases.case import case_of
+from erlens.core.cases.case import case_of, change_details
 from erlens.core.cases.pooling import case_risk, pooled_scores
 from erlens.core.cases.worklist import entries_of
 from erlens.core.model_library.deletion import plan_deletion
@@ -79,6 +79,7 @@ def test_its_case_keeps_its_work_and_is_analysed_with_the_new_starter(stored, an
     assert earlier.model_dump(mode="json").items() >= answers["result"].items()
     again = analysed(stored, Path(record.path))
     assert (again.regions, again.results[key]) == (record.regions, earlier)
+    change_details(stored, again.id, er="positive", her2="negative")
     case = case_of(stored, again)
     (entry,) = entries_of(stored, case.slides)
     assert entry.result.scores == pytest.approx(earlier.scores, abs=0.06)

@@ -66,7 +66,7 @@ def test_a_colleague_gets_a_risk_from_the_imported_scores(
     record = add_slide(colleague, data / "bcss" / "TCGA-A2-A0D2.jpg")
     set_mpp(colleague, record.id, 0.5)
     analysed(colleague, Path(record.path))
-    change_details(colleague, record.id, age=60, stage=2)
+    change_details(colleague, record.id, age=60, stage=2, er="positive", her2="negative")
     own = case(colleague, record)
     risk = case_risk(colleague, own, pooled_scores(entries_of(colleague, own.slides)))
     assert (risk.model, risk.risk != risk.age_and_stage_risk) == ("theirs-eeres-risk", True)

@@ -60,7 +60,16 @@ def test_its_scores_leave_slides_cases_cohorts_and_runs(trained, region, capsys)
         activate(trained, name)
     edit_regions(trained, region.id, add=[BOX])
     analysed_case(trained, "P1", Path(region.path))
-    change_details(trained, region.id, age=60, stage=2, risk_model="run-eeres-risk", notes="Mine")
+    change_details(
+        trained,
+        region.id,
+        age=60,
+        stage=2,
+        er="positive",
+        her2="negative",
+        risk_model="run-eeres-risk",
+        notes="Mine",
+    )
     before = scores(trained, region)
     save_cohort(trained, imported("patient,age,os_months,os_status\nP1,50,3,1\nP2,60,4,0\n"))
     assert set(open_cohort(trained, "test").about.scores) == before.keys() > {"run-eeres"}

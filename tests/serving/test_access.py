@@ -45,7 +45,13 @@ def status(url, path, **headers):
 
 def slide_paths(workspace, record):
     maps = f"maps/{result_key(record, active_models(workspace, True))}"
-    ends = ("tiles/8/0_0.jpg", "fields/0_0.jpg", f"{maps}/cells", f"{maps}/tissue.png")
+    ends = (
+        "tiles/8/0_0.jpg",
+        "fields/0_0_64_64.jpg",
+        "pictures/with-names/map.svg",
+        f"{maps}/cells",
+        f"{maps}/tissue.png",
+    )
     return [f"/slides/{record.id}/{end}" for end in ends]
 
 

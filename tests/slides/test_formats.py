@@ -21,7 +21,7 @@ from erlens.core.analysis.pipeline import analyse_slide
 from erlens.core.analysis.regions import UNCORRECTED
 from erlens.core.reports.map_pictures import overview_png, panels
 from erlens.core.reports.viewer_layers import tissue_png
-from erlens.core.slides.deepzoom import field_jpeg, thumbnail_jpeg, tile_jpeg
+from erlens.core.slides.deepzoom import region_jpeg, thumbnail_jpeg, tile_jpeg
 from erlens.core.slides.formats import find_slides, open_pyramid
 from erlens.core.slides.slide import Slide
 from erlens.core.store.models import active_models
@@ -97,7 +97,11 @@ def test_a_profile_changes_what_is_shown_and_not_what_is_analysed(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", stored, iccprofile=swapped)
     slide = Slide.open(tmp_path / "a.tif")
     assert np.array_equal(slide.tile(0, 0, 64, 64), stored)
-    for jpeg in (tile_jpeg(slide, 6, 0, 0), thumbnail_jpeg(slide), field_jpeg(slide, 0, 0, 64)):
+    for jpeg in (
+        tile_jpeg(slide, 6, 0, 0),
+        thumbnail_jpeg(slide),
+        region_jpeg(slide, (0, 0, 64, 64), 256, 256),
+    ):
         assert imagecodecs.jpeg8_decode(jpeg)[9, 9].tolist() == pytest.approx((50, 100, 200), abs=4)
 
 
