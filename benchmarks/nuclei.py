@@ -7,7 +7,7 @@ from functools import partial
 import cv2
 import numpy as np
 
-from benchmarks.slides import BIOPSY
+from benchmarks.slides import BIOPSY, large_slide
 from benchmarks.timing import seconds
 from erlens.core.analysis.maps import Maps
 from erlens.core.analysis.nuclei import Nuclei
@@ -22,9 +22,24 @@ from erlens.core.slides.grid import Grid
 from erlens.core.slides.slide import Slide
 from erlens.core.slides.tissue import Tissue
 from erlens.core.slides.units import SlidePixels
+from erlens.core.store.analyses import result_key, result_path
+from erlens.core.store.corrections import note_result
 from erlens.core.store.models import active_models
+from erlens.core.store.slides import add_slide
 from erlens.core.workspace import Workspace
 from erlens.models.registry import Encoder, ModelSet
+from tests.browser.harness import browser_page, serving
+
+_PAN = """async () => {
+    const { viewport } = (await document.querySelector(".erl-viewer").ready).osd;
+    viewport.zoomTo(viewport.imageToViewportZoom(0.2), null, true);
+    const times = [await new Promise(requestAnimationFrame)];
+    for (let x = 20000; x < 50000; x += 100) {
+        viewport.panTo(viewport.imageToViewportCoordinates(x, 40000), true);
+        times.push(await new Promise(requestAnimationFrame));
+    }
+    return times.slice(1).map((time, at) => time - times[at]);
+}"""
 
 
 def run() -> Iterator[str]:
@@ -55,6 +70,22 @@ def run() -> Iterator[str]:
     }
     times = ", ".join(f"{name} {seconds(step):.3f} s" for name, step in steps.items())
     yield f"Made-up maps of 25 by 20 mm with {len(large.maps.nuclei.x):,} nuclei: {times}"
+    yield _in_the_browser(workspace, models, large)
+
+
+def _in_the_browser(workspace: Workspace, models: ModelSet, large: Analysis) -> str:
+    """The made-up maps over the large slide, panned at the lowest power that shows nuclei."""
+    record = add_slide(workspace, large_slide())
+    save_analysis(large, path := result_path(workspace, record, result_key(record, models)))
+    note_result(workspace, record.id, path)
+    with serving(workspace.root) as url, browser_page() as page:
+        page.goto(f"{url}/slide?slide={record.id}")
+        page.locator(".erl-viewer[data-drawn][data-maps=complete]").wait_for()
+        times = []
+        for layer in ("none", "nuclei"):
+            page.locator(f"[data-layer={layer}]").click()
+            times.append(np.percentile(page.evaluate(_PAN), 95))
+    return "Panning it at 8x, ms a frame (p95): {:.0f} as H&E, {:.0f} with nuclei".format(*times)
 
 
 def resection(like: Analysis, count: int = 2_000_000) -> Analysis:

@@ -54,7 +54,7 @@ def show_changes() -> None:
 def show_bin() -> None:
     contents = bin_contents(workspace)
     if not any(contents):
-        st.info("The bin is empty. Removed slides, cohorts, models and runs wait here.")
+        st.info("The bin is empty. Removed slides, boards, cohorts, models and runs wait here.")
     for change in page_of(contents.removals, "bin"):
         show_change(change, "bin", "Restore")
     for line in contents.others:

@@ -89,7 +89,9 @@ def _sizes(cells: pd.Series, heading: str) -> pd.Series:
 def _nodes(cells: pd.Series, heading: str) -> pd.Series:
     """Counts, or such as 2/14 for two of fourteen."""
     involved = re.search(f"{_INVOLVED}|^pnodes", heading)
-    counts = by_value(cells, lambda cell: parse_number(cell.partition("/")[0])).astype(float)
+    counts = by_value(cells, lambda cell: parse_number(cell.partition("/")[0].strip())).astype(
+        float
+    )
     counts = counts.where(counts.isin(range(MOST_NODES)))
     if "examined" in heading and not involved:
         return counts[:0]

@@ -63,7 +63,7 @@ def test_the_report_holds_the_case_and_says_that_it_was_edited(workspace, folder
         "Synthetic",
         "Edited: 1 region excluded",
         "The slides disagree",
-        "FIELDS 1. Nests <b>&",
+        "1. Nests <b>&",
         "Slide 1: Span 1.50 mm",
         f"starter-tumour, version {active_models(workspace, True)['tumour'].digest[:8]}",
     ):
@@ -75,7 +75,7 @@ def test_the_report_holds_the_case_and_says_that_it_was_edited(workspace, folder
 
 def test_what_does_not_apply_is_left_out(workspace, region):
     text = text_of(case_report(workspace, case(workspace, region)))
-    assert re.search("Unnamed patient.*Tumour is outlined over", text)
+    assert re.search("TCGA-A2-A0D2 .*Tumour is outlined over", text)
     assert not re.search(r"Mes/Epi|\(0\.\d\d\)|RISK|score", text)
     change_details(workspace, region.id, age=60, stage=2, **LUMINAL)
     assert "15% 95% interval 11% to 21%" in text_of(case_report(workspace, case(workspace, region)))

@@ -33,6 +33,7 @@ export class SlideView {
     this.each("tool", (button, tool) => (button.onclick = () => this.chooseTool(tool === this.tool ? null : tool)));
     this.each("power", (button, power) => (button.onclick = () => this.zoomTo(Number(power))));
     this.each("action", (button, action) => (button.onclick = () => this[action]()));
+    this.part("save-field").onclick = (click) => this.saveField(click);
     this.each("step", (button, way) => (button.onclick = () => this.edits.step(way)));
     this.part("opacity").oninput = ({ target }) => this.change({ opacity: Number(target.value) });
     this.part("tumour-only").onchange = ({ target }) => this.change({ tumourOnly: target.checked });
@@ -200,7 +201,9 @@ export class SlideView {
     else this.root.requestFullscreen();
   }
 
-  saveField() {
+  saveField({ detail: clicks }) {
+    // The first click of two has saved it, and may have changed the view's shape.
+    if (clicks > 1) return this.part("name").focus();
     this.annotations.close();
     this.annotations.keep();
   }
