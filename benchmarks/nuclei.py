@@ -82,10 +82,13 @@ def _in_the_browser(workspace: Workspace, models: ModelSet, large: Analysis) -> 
         page.goto(f"{url}/slide?slide={record.id}")
         page.locator(".erl-viewer[data-drawn][data-maps=complete]").wait_for()
         times = []
-        for layer in ("none", "nuclei"):
+        # The first pass only fetches the tiles.
+        for layer in ("none", "none", "nuclei"):
             page.locator(f"[data-layer={layer}]").click()
             times.append(np.percentile(page.evaluate(_PAN), 95))
-    return "Panning it at 8x, ms a frame (p95): {:.0f} as H&E, {:.0f} with nuclei".format(*times)
+    return "Panning it at 8x, ms a frame (p95): {:.0f} as H&E, {:.0f} with nuclei".format(
+        *times[1:]
+    )
 
 
 def resection(like: Analysis, count: int = 2_000_000) -> Analysis:

@@ -1,7 +1,7 @@
 """A tumour board: the cases of one meeting, in order."""
 
 import secrets
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -9,8 +9,9 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from erlens.core.cases.case import Case, case_of, present_records
+from erlens.core.cases.case import Case, case_of, is_present
 from erlens.core.history import Change
+from erlens.core.store.slides import all_records
 from erlens.core.workspace import FORMAT_VERSION, Workspace
 from erlens.models.errors import UserError
 from erlens.models.storage import newest_first, read_document
@@ -81,13 +82,15 @@ def delete_board(workspace: Workspace, board: Board) -> None:
 
 def _resolved(workspace: Workspace, board: Board) -> Iterator[tuple[Case | None, list[str]]]:
     """A misfiled slide does not take the place with it: that stays with most of the slides."""
-    known = present_records(workspace)
-    by_id = {record.id: record for record in known}
+    by_id, by_case = {}, defaultdict(list)
+    for record in all_records(workspace):
+        by_id[record.id] = record
+        by_case[record.case_key].append(record)
     for entry in board.cases:
-        slides = [by_id[slide] for slide in entry if slide in by_id]
+        slides = [by_id[slide] for slide in entry if slide in by_id and is_present(by_id[slide])]
         counts = Counter(slide.case_key for slide in slides)
         lead = max(slides, key=lambda slide: counts[slide.case_key], default=None)
-        yield case_of(workspace, lead, known) if lead else None, entry
+        yield case_of(workspace, lead, by_case[lead.case_key]) if lead else None, entry
 
 
 @contextmanager

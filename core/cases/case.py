@@ -51,20 +51,16 @@ class Case:
         return self.slides[0].synthetic
 
 
-def present_records(workspace: Workspace) -> list[SlideRecord]:
-    return [record for record in all_records(workspace) if _is_present(record)]
-
-
-def _is_present(record: SlideRecord) -> bool:
+def is_present(record: SlideRecord) -> bool:
     return may_read(Path(record.path)) and not is_replaced(record)
 
 
 def case_of(workspace: Workspace, record: SlideRecord, known: Sequence[SlideRecord] = ()) -> Case:
-    """`known` spares a caller who has the workspace's records from listing them again."""
+    """`known` has the case's records, from a caller who has listed the workspace already."""
     key = record.case_key
     known = known or (all_records(workspace) if record.patient_name else [])
     others = [other for other in known if other.case_key == key and other.id != record.id]
-    slides = sorted([record, *filter(_is_present, others)], key=lambda slide: slide.name.casefold())
+    slides = sorted([record, *filter(is_present, others)], key=lambda slide: slide.name.casefold())
     return Case(key, slides, details_of(workspace, slides))
 
 

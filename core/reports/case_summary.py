@@ -169,7 +169,7 @@ class CaseSummary:
         except UserError as error:
             return error
 
-    @property
+    @cached_property
     def risk(self) -> RiskStatement | None:
         return risk_statement(self._risk) if isinstance(self._risk, Risk) else None
 

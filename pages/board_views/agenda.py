@@ -6,19 +6,21 @@ from pathlib import Path
 import streamlit as st
 
 from erlens.core.cases.boards import Board, add_to_board, place_on_board
-from erlens.core.cases.case import case_of, present_records
+from erlens.core.cases.case import case_of, is_present
 from erlens.core.reports.case_summary import CaseSummary
-from erlens.core.store.slides import SlideRecord
+from erlens.core.reports.stand_ins import stand_in
+from erlens.core.store.slides import SlideRecord, all_records
 from erlens.core.workspace import Workspace
 from erlens.pages.widgets.open_slide import address_of
-from erlens.pages.widgets.presenting import shown
+from erlens.pages.widgets.presenting import presenting
 from erlens.pages.widgets.text import explained, guarded, literal
 
 
 def show_agenda(workspace: Workspace, board: Board | None, listed: Sequence[CaseSummary]) -> None:
     _offer_cases(workspace, board, {summary.case.key for summary in listed})
-    for at, summary in enumerate(listed) if board else ():
-        assert board
+    if board is None:
+        return
+    for at, summary in enumerate(listed):
         case, first = summary.case, summary.case.slides[0]
         row = {"horizontal": True, "wrap": False, "vertical_alignment": "center", "gap": "xxsmall"}
         with st.container(key=f"agenda-{first.id}", **row):  # type: ignore[arg-type]
@@ -26,16 +28,15 @@ def show_agenda(workspace: Workspace, board: Board | None, listed: Sequence[Case
             st.page_link(
                 "pages/case.py", label=label, query_params=address_of(first), width="stretch"
             )
-            for icon, hint, place in (
-                ("arrow_upward", "Earlier", at - 1),
-                ("arrow_downward", "Later", at + 1),
-                ("close", "Take off the board", None),
+            for icon, name, place in (
+                ("arrow_upward", "earlier", at - 1),
+                ("arrow_downward", "later", at + 1),
+                ("close", "off", None),
             ):
                 st.button(
                     "",
-                    f"{hint} {first.id}",
-                    hint,
-                    guarded(place_on_board, workspace, board.id, case, place),
+                    f"{name} {first.id}",
+                    on_click=guarded(place_on_board, workspace, board.id, case, place),
                     type="tertiary",
                     icon=f":material/{icon}:",
                     disabled=place in (-1, len(listed)),
@@ -43,10 +44,12 @@ def show_agenda(workspace: Workspace, board: Board | None, listed: Sequence[Case
 
 
 def _offer_cases(workspace: Workspace, board: Board | None, listed: set[str]) -> None:
-    known = present_records(workspace)
-    by_case = {record.case_key: record for record in known if record.case_key not in listed}
-    offered = {record.id: record for record in by_case.values()}
-    titles = {key: _title(record) for key, record in offered.items()}
+    by_case: dict[str, SlideRecord] = {}
+    for record in all_records(workspace):
+        if (key := record.case_key) not in listed and key not in by_case and is_present(record):
+            by_case[key] = record
+    offered, anonymous = {record.id: record for record in by_case.values()}, presenting()
+    titles = {key: _title(workspace, record, anonymous) for key, record in offered.items()}
 
     def add() -> None:
         if record := offered.get(st.session_state["case to add"]):
@@ -66,6 +69,9 @@ def _offer_cases(workspace: Workspace, board: Board | None, listed: set[str]) ->
     )
 
 
-def _title(record: SlideRecord) -> str:
-    patient = record.patient_name
-    return shown("Patient", patient) if patient else shown("Slide", Path(record.path))
+def _title(workspace: Workspace, record: SlideRecord, anonymous: bool) -> str:
+    if not anonymous:
+        return record.patient_name or record.name
+    if record.patient_name:
+        return stand_in(workspace, "Patient", record.patient_name)
+    return stand_in(workspace, "Slide", Path(record.path))

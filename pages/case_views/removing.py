@@ -29,8 +29,8 @@ def _confirm(workspace: Workspace, record: SlideRecord) -> None:
         same = ", ".join(literal(shown("Slide", copy)) for copy in copies)
         st.warning(f"**{name}** is the same slide as **{same}**. They share all of your work.")
     st.markdown(
-        f"Removing **{name}** moves its maps, regions, saved fields and any upload to the bin{details}. "
-        "Your own file is not touched."
+        f"Removing **{name}** moves its maps, regions, saved fields and any upload to the "
+        f"bin{details}. Your own file is not touched."
     )
     with st.container(horizontal=True):
         copy = bool(copies) and st.button("Remove only this copy", type="primary")

@@ -11,7 +11,7 @@ import streamlit as st
 from erlens.core.cases.worklist import STATE_TITLES, Entry, worklist
 from erlens.core.cohorts.csv_files import to_csv
 from erlens.core.reports.score_table import score_table
-from erlens.core.reports.worklist_findings import labels_of, sort_orders
+from erlens.core.reports.worklist_findings import WorklistFindings
 from erlens.core.slides.formats import find_slides
 from erlens.core.store.background import analyse_in_background
 from erlens.core.workspace import Workspace
@@ -73,31 +73,33 @@ def _search(entries: Sequence[Entry]) -> list[Entry]:
             key="search",
             persist_state="session",
         )
-    labels = {entry.path: labels_of(entry) for entry in entries}
-    counts = Counter(label for own in labels.values() for label in own)
-    shared: dict[str, Any] = {"label_visibility": "collapsed", "optional": True}
+    findings = WorklistFindings(entries)
+    counts = Counter(label for own in findings.labels.values() for label in own)
+    shared: dict[str, Any] = {"label_visibility": "collapsed", "optional": True, "width": 210}
     # The states stay on offer, so that a filter holds while its slides are being analysed.
-    offered = list(
-        dict.fromkeys([*sorted(counts.keys() - STATE_TITLES.values()), *STATE_TITLES.values()])
-    )
+    offered = [*sorted(counts.keys() - STATE_TITLES.values()), *STATE_TITLES.values()]
     label = choose_one(
         "Show",
         offered,
         lambda each: f"{each} ({counts[each]:,})",
         "status",
         placeholder="Any finding",
-        width=210,
         **shared,
     )
-    orders = sort_orders(entries)
-    order = choose_one(
-        "Sort by", list(orders), str, "order", placeholder="By patient", width=210, **shared
-    )
+    orders = {
+        f"{title}, {end} first": (values, sign)
+        for title, values in findings.values.items()
+        for end, sign in (("highest", -1), ("lowest", 1))
+    }
+    order = choose_one("Sort by", list(orders), str, "order", placeholder="By patient", **shared)
     wanted = words.casefold().split()
     found = [
         entry
         for entry in entries
-        if label in (None, *labels[entry.path])
+        if label in (None, *findings.labels[entry.path])
         and all(word in f"{entry.path.name} {entry.patient}".casefold() for word in wanted)
     ]
-    return sorted(found, key=lambda e: orders[order].get(e.path, math.inf)) if order else found
+    if order:
+        values, sign = orders[order]
+        found.sort(key=lambda entry: sign * values.get(entry.path, sign * math.inf))
+    return found
