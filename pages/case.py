@@ -9,7 +9,7 @@ from erlens.core.cases.boards import add_to_board, all_boards
 from erlens.core.cases.case import case_of
 from erlens.core.cases.worklist import start_case
 from erlens.core.reports.case_summary import CaseSummary
-from erlens.core.store.slides import load_record
+from erlens.core.store.slides import is_missing, load_record
 from erlens.core.workspace import Workspace
 from erlens.pages.case_views.batch import follow_batch
 from erlens.pages.case_views.cards import show_cards
@@ -65,7 +65,11 @@ with st.container(horizontal=True, vertical_alignment="center"):
     )
 with st.container(horizontal=True, wrap=False):
     with st.container(width="stretch", gap="xsmall"):
-        maps = {e.path: picture_url(summary, e.record) for e in entries if e.record and e.result}
+        maps = {
+            e.path: picture_url(summary, e.record)
+            for e in entries
+            if e.record and e.result and not is_missing(e.record)
+        }
         show_cards(workspace, entries, maps=maps)
         follow_batch(workspace, entries)
         offer_cohort_details(workspace, case)

@@ -20,6 +20,9 @@ def show_claim(claim: Claim) -> None:
         )
     else:
         measured.markdown(f":gray-badge[Not measured here]  \n{literal(claim.to_measure)}")
+    if claim.limits:
+        with measured.expander("Where it fails", type="compact"):
+            st.markdown("\n".join(f"- {literal(limit)}" for limit in claim.limits))
 
 
 workspace = Workspace()
@@ -27,7 +30,8 @@ st.title("Evidence", anchor=False)
 st.caption(
     "Only results on real patients whom a model had not seen, with 95% intervals in brackets. A "
     "correlation (r) of 0 is chance, and so is an AUC or C-index of 0.5; 1 is perfect, as it is "
-    "for F1, which counts both missed and invented nuclei."
+    "for F1, which counts both missed and invented nuclei. NuCLS, BCSS, METABRIC and GBSG2 are "
+    "public data sets, and a held-out site is a hospital that was kept out of training."
 )
 sections = paper_claims(workspace) | {"What ERLens adds": own_claims(workspace)}
 for title, claims in sections.items():

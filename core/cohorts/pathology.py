@@ -32,7 +32,7 @@ _ENOUGH_TO_JUDGE = 20
 class Pathology(NamedTuple):
     # A column for each subject that was found. Size is in millimetres.
     values: pd.DataFrame
-    # Why a column that seemed to hold one was not used.
+    # Why a column that seemed to hold one, or some of its values, went unused.
     doubts: list[str]
 
 
@@ -60,9 +60,16 @@ def read_pathology(rows: pd.DataFrame) -> Pathology:
             cells = rows[column].dropna().map(cell_text).astype(object)
             cells = cells[~by_value(cells, is_missing).astype(bool)]
             try:
-                found[column] = _READERS[subject](cells, keys[column]).dropna()
+                read = _READERS[subject](cells, keys[column])
             except _DoubtError as doubt:
                 doubts.append(f"'{column}' is not used: {doubt}.")
+                continue
+            found[column] = read.dropna()
+            if len(unread := read.index[read.isna()]):
+                example = cells[unread[0]]
+                doubts.append(
+                    f"Not understood in '{column}': {len(unread):,}, such as '{example}'."
+                )
         if not (found := {column: read for column, read in found.items() if len(read)}):
             continue
         by_row = pd.concat(found.values()).groupby(level=0)

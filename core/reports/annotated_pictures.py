@@ -20,7 +20,7 @@ from erlens.core.store.annotations import Annotation
 from erlens.core.store.slides import SlideRecord
 
 FIELD_SHAPE = 3 / 2
-_INK, _TYPE_SIZE = "#1c2733", 26
+_INK, _TYPE_SIZE, _SPECK = "#1c2733", 26, 12
 # A strip of tissue is shown no thinner than this, and one that stands on end is laid down.
 _THINNEST, _TALLEST = 3.2, 1.2
 
@@ -45,7 +45,7 @@ def map_svg(
     left, top, right, bottom = box = _shaped(_tissue_box(slide, analysis), 1 / _THINNEST, _THINNEST)
     sheet = _Sheet(slide, box, pixels, bool(bottom - top > _TALLEST * (right - left)))
     if analysis:
-        sheet.stroke(rings(tumour_outline(analysis, record)), OUTLINE_COLOUR)
+        sheet.stroke(rings(tumour_outline(analysis, record)), OUTLINE_COLOUR, 1.5)
     for region in record.regions:
         sheet.stroke(rings(region.outline()), REGION_COLOURS[region.kind])
     for field in (each for each in record.annotations if each.id in numbers):
@@ -99,12 +99,15 @@ class _Sheet:
         ]
 
     def annotate(self, record: SlideRecord, named: bool, labelled: bool = True) -> None:
-        """Arrows whose tip is in view, and whole measurements, unless too short to make out."""
+        """Arrows whose tip is in view, and whole measurements.
+
+        A speck of one was drawn at a much higher power, and belongs to another field.
+        """
         for each in (each for each in record.annotations if each.kind in ("arrow", "ruler")):
             start, end = ends = self.placed(np.array(each.points))
             length, name = math.dist(start, end), each.name * named
             needed = end if each.kind == "arrow" else ends
-            if length < _TYPE_SIZE or ((needed < 0) | (needed > (self.width, self.height))).any():
+            if length < _SPECK or ((needed < 0) | (needed > (self.width, self.height))).any():
                 continue
             along = (end - start) / length * _TYPE_SIZE / 2
             aside = np.array([-along[1], along[0]])

@@ -171,7 +171,7 @@ def _suggested_fields(slide: CaseSlide, analysis: Analysis) -> Iterator[SavedFie
     for spread in list(spreads.values())[:1]:
         for title, ((x, y, side, _),) in spread.galleries.items():
             field = Annotation(id="0" * 32, kind="field", points=((x, y), (x + side, y + side)))
-            yield SavedField(f"{title} on the map", slide, field)
+            yield SavedField(title, slide, field)
 
 
 def _jpeg(pixels: np.ndarray) -> bytes:

@@ -40,6 +40,7 @@ class Claim(NamedTuple):
     # Empty where nothing has been measured here. Synthetic data never counts.
     measured: list[str]
     to_measure: str = ""
+    limits: tuple[str, ...] = ()
 
 
 def paper_claims(workspace: Workspace) -> dict[str, list[Claim]]:
@@ -94,7 +95,9 @@ def own_claims(workspace: Workspace) -> list[Claim]:
         "The risk from age and stage": risks["tcga-pfs"],
         "The risk from size, nodes, grade and PR": risks["refined-rfs-erpos-her2neg"],
     }
-    return [Claim("The tumour and its nuclei", "", _results(tumour.measurements))] + [
+    return [
+        Claim("The tumour and its nuclei", "", _results(tumour.measurements), limits=tumour.limits)
+    ] + [
         Claim(
             f"{title}, in {LUMINAL} disease",
             "",

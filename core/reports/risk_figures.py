@@ -75,7 +75,7 @@ def patient_figure(model: RiskModel, prediction: Prediction) -> go.Figure:
         line = {"color": _OTHER_DEATHS, "shape": "hv"}
         other = {"x": x, "y": prediction.other_deaths, "name": "Other deaths", "line": line}
         traces.append(hover | other)
-    risks = axis(f"Risk of {EVENTS[model.endpoint]}", tickformat=".0%", rangemode="tozero")
+    risks = axis(EVENTS[model.endpoint].capitalize(), tickformat=".0%", rangemode="tozero")
     return figure(traces, 260, xaxis=axis("Years from diagnosis"), yaxis=risks)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import streamlit as st
 
@@ -42,6 +43,9 @@ def show_cards(
     st.html(_STYLE)
     grid = st.grid(6 if listed else min(len(entries), 3), min_column_width=190)
     copies = copies_among(listed)
+    layout: dict[str, Any] = {"gap": "xxsmall"}
+    if len(entries) == 1 and not listed:
+        layout = {"gap": "xsmall", "horizontal": True, "vertical_alignment": "center"}
     for entry in entries:
         url = thumbnail_url(entry.path, entry.stamp)
         # By the file and not by its place, as the list can change between a look and a click.
@@ -49,13 +53,7 @@ def show_cards(
         with grid.container(border=True, gap="xxsmall", height="stretch", key=f"card-{name}"):
             show_picture((maps or {}).get(entry.path, url), "96px" if listed else "32vh")
             label = literal(shown("Slide", entry.path))
-            with (
-                row := st.container(
-                    horizontal=not listed,
-                    gap="xxsmall" if listed else "xsmall",
-                    vertical_alignment="top" if listed else "center",
-                )
-            ):
+            with (row := st.container(**layout)):
                 page = st.button(label, key=f"open-{name}", type="tertiary") and "slide"
                 _show_state(entry)
             if same := copies.get(entry.path):

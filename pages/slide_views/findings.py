@@ -41,7 +41,7 @@ def show_findings(
     if result.reason:
         st.info(f"**No score.** {result.reason}")
     if doubt := findings.doubt_text(result):
-        st.caption(f":orange[:material/warning:] {doubt}")
+        st.warning(doubt)
     if record.edits:
         st.caption(f":material/edit: Edited: {', '.join(record.edits)}.")
     if left_out := findings.left_out_text(result):

@@ -52,7 +52,7 @@ def test_three_cases_go_from_a_folder_to_the_board(page, url, folder, data):
         on_case_page[name] = page.get_by_test_id("stMetricValue").last.inner_text()
 
     page.get_by_role("link", name="On the board").click()
-    page.locator("[class*=st-key-earlier] button").last.click()
+    page.locator("[class*=st-key-earlier] button").nth(2).click()
     expect(page.get_by_role("link", name="2. c.ome.tif")).to_be_visible()
     listed, *sheets = texts_of(downloaded(page, "PDF of all cases"))
     page.get_by_role("button", name="Full screen").click()

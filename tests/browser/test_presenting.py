@@ -80,4 +80,4 @@ def test_the_screen_the_report_and_the_export_give_the_same_numbers(page, url, w
     assert slides_shown(page) == ["Slide 2", "Slide 1"]
     text = text_of(downloaded(page, "One-page report"))
     assert "Patient 1" in text
-    assert re.findall(r"Slide \d", text)[:2] == ["Slide 2", "Slide 1"]
+    assert re.findall(r"(Slide \d) [\d.]+ mm", text) == ["Slide 2", "Slide 1"]

@@ -73,7 +73,7 @@ def _tumour_card(performance: list[Measurement]) -> ModelCard:
         performance=tuple(performance),
         limits=(
             "It misses sparse tumour cells, and foci under about 0.01 mm². Draw those by hand.",
-            "It finds only part of a frozen section's tumour. Draw frozen tumour by hand.",
+            "It misses most tumour in frozen sections and microscope photographs. Draw it by hand.",
             "Normal lobules were tested on one picture. Its map wavers over them, and only the "
             "outline's rule leaves them out. Benign epithelial nuclei are marked as tumour.",
             "It was never shown DCIS or LCIS as such, and is likely to call both tumour.",
