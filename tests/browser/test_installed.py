@@ -62,9 +62,9 @@ def test_the_installed_app_works_with_no_network(page, site, tmp_path):
     home, command = tmp_path / "elsewhere", [site / "bin" / "erlens"]
     with serving(home, command, PYTHONPATH=str(site)) as url:
         page.goto(url)
-        button = page.get_by_role("button", name="Open the practice slide")
+        button = page.get_by_role("button", name="Get a real example")
         expect(button).to_have_css("background-color", "rgb(11, 110, 117)")
-        button.click()
+        page.get_by_role("button", name="Open the practice slide").click()
         expect(page.get_by_text(re.compile(r"95% interval .* Synthetic"))).to_be_visible()
         page.locator("[data-layer=er_activity]").click()
         expect(page.locator("[data-part=legend]")).to_contain_text("synthetic")
