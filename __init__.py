@@ -19,6 +19,7 @@ if typing.TYPE_CHECKING:
     from erlens.api.patient_risk import risk as risk
     from erlens.api.slides import analyse as analyse
     from erlens.api.slides import embed as embed
+    from erlens.api.survival import save_figure as save_figure
     from erlens.api.training import match_slides as match_slides
     from erlens.api.training import train as train
     from erlens.api.training import validate as validate
@@ -34,6 +35,7 @@ else:
         "import_cohort": "cohorts",
         "match_slides": "training",
         "risk": "patient_risk",
+        "save_figure": "survival",
         "signatures": "molecular",
         "train": "training",
         "validate": "training",

@@ -82,6 +82,8 @@ def as_answers(given: Answers | None) -> dict[str, list[str]]:
 
 
 def _checked_value(parameter: inspect.Parameter, given: object) -> object:
+    if type(given) is parameter.annotation:
+        return given
     kind, value = parameter.annotation, _plain(given)
     # Python counts True as 1, which nobody means by an age or a stage.
     if not isinstance(value, bool) or bool in (kind, *get_args(kind)):

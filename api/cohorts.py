@@ -1,19 +1,29 @@
 """Importing and opening cohorts, and choosing their patients."""
 
 from collections.abc import Mapping
+from typing import Annotated
 
 import pandas as pd
+from annotated_types import Ge
 
 from erlens.api.arguments import Answers, FilePath, Names, as_answers, as_list, as_path, checked
-from erlens.api.survival import Cox, FittedRisk, KaplanMeier
+from erlens.api.survival import Cox, Cutpoint, FittedRisk, KaplanMeier
 from erlens.core.cohorts.importing import import_tables, remarks_table
 from erlens.core.cohorts.joining import Her2Rule
 from erlens.core.cohorts.library import cohort_matches, cohort_names, open_cohort
-from erlens.core.cohorts.selection import Sample, parse_filters
+from erlens.core.cohorts.selection import Sample
 from erlens.core.cohorts.slide_matching import match_table
 from erlens.core.reports.import_summary import ImportSummary
 from erlens.core.reports.summaries import counted, import_lines
-from erlens.core.survival.by_name import compare_named, fit_named, regress_named
+from erlens.core.reports.survival_reports import CoxReport, CutpointReport, KmReport
+from erlens.core.survival.requests import (
+    CoxRequest,
+    CutpointRequest,
+    KmRequest,
+    PaperRequest,
+    fit_named,
+)
+from erlens.core.survival.variables import filtered_by
 from erlens.core.workspace import Workspace
 from erlens.models.errors import UserError
 
@@ -51,7 +61,7 @@ class Cohort:
     def where(self, *filters: Names) -> "Cohort":
         """The patients who pass filters such as "age>=50", "stage=I,II" or "er!=negative"."""
         texts = [text for given in filters for text in as_list(given)]
-        return Cohort(self._sample.filtered(parse_filters(self._sample.cohort, texts)))
+        return Cohort(filtered_by(Workspace(), self._sample, texts))
 
     @checked
     def km(
@@ -68,7 +78,29 @@ class Cohort:
         `limit` stops follow-up at that month.
         """
         cut = None if split is None else str(split)
-        return KaplanMeier.of(compare_named(self._sample, endpoint, by, cut, limit))
+        request = KmRequest(endpoint=endpoint, by=by, split=cut, limit=limit)
+        return KaplanMeier.of(KmReport(Workspace(), self._sample, request))
+
+    @checked
+    def paper_comparison(
+        self, endpoint: str, name: str, *, model: str | None = None, limit: float | None = None
+    ) -> KaplanMeier:
+        """One of the ER paper's comparisons, by its name on the Survival tab."""
+        request = PaperRequest(endpoint=endpoint, name=name, model=model, limit=limit)
+        return KaplanMeier.of(KmReport(Workspace(), self._sample, request))
+
+    @checked
+    def cutpoint(
+        self,
+        endpoint: str,
+        by: str,
+        *,
+        permutations: Annotated[int, Ge(99)] = 1000,
+        limit: float | None = None,
+    ) -> Cutpoint:
+        """The best split of a number, with a p that allows for the search."""
+        request = CutpointRequest(endpoint=endpoint, by=by, permutations=permutations, limit=limit)
+        return Cutpoint.of(CutpointReport(Workspace(), self._sample, request))
 
     @checked
     def cox(
@@ -77,11 +109,24 @@ class Cohort:
         covariates: Names,
         *,
         add: Names | None = None,
+        strata: Names | None = None,
+        subgroups: Names | None = None,
         limit: float | None = None,
     ) -> Cox:
-        """A multivariable Cox model. With `add`, `.added` says what those columns add to it."""
-        fitted = regress_named(self._sample, endpoint, as_list(covariates), as_list(add), limit)
-        return Cox(**dict(fitted))
+        """A multivariable Cox model. With `add`, `.added` says what those columns add to it.
+
+        Each value of `strata` has its own baseline hazard. `subgroups` gives the added column's
+        ratio within the groups of each of these columns, with a test of interaction.
+        """
+        request = CoxRequest(
+            endpoint=endpoint,
+            covariates=as_list(covariates),
+            add=as_list(add),
+            strata=as_list(strata),
+            subgroups=as_list(subgroups),
+            limit=limit,
+        )
+        return Cox.of(CoxReport(Workspace(), self._sample, request))
 
     @checked
     def fit_risk(self, name: str, endpoint: str, *, activity: str | None = None) -> FittedRisk:

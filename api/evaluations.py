@@ -1,13 +1,11 @@
 """The results of training and of validation."""
 
-from typing import Literal
-
 import pandas as pd
 import plotly.graph_objects as go
 
 from erlens.api.arguments import checked
 from erlens.api.result import Result
-from erlens.core.reports.training_figures import evaluation_figures
+from erlens.core.reports.training_figures import Tested, evaluation_figures
 from erlens.core.training.outcome import Evaluation
 from erlens.core.training.runs import Outcome
 from erlens.core.training.summaries import result_lines, validation_lines
@@ -18,27 +16,28 @@ from erlens.models.evidence import Verdict
 class HeldOut(Result, Evaluation):
     """A model's test on patients that it did not learn from."""
 
-    _patients: pd.DataFrame | None = None
+    _tested: Tested | None = None
 
     @property
     def table(self) -> pd.DataFrame:
         """A row per patient: the held-out `score`, and the true `value` and `label`."""
-        if self._patients is None:
-            raise UserError("A tumour model has no scores by patient. See .measurements.")
-        return self._patients.set_index("patient")
+        return self._rows().patients.set_index("patient")
 
     @checked
-    def figure(self, kind: Literal["roc", "calibration", "survival"] = "roc") -> go.Figure:
-        """The ROC curve, the calibration, or survival by the model's call."""
-        patients = self.table.reset_index()
+    def figure(self, kind: str = "roc") -> go.Figure:
+        """The ROC curves, or another of the run's figures. A wrong `kind` lists them."""
+        tested = self._rows()
         if self.auc is None:
             raise UserError("Too few patients of each class were tested for a figure. See .table.")
-        figures = evaluation_figures(patients)
-        if kind not in figures:
-            raise UserError(
-                f"These patients give no {kind} figure. Choose from: {', '.join(figures)}."
-            )
-        return figures[kind]
+        if chart := evaluation_figures(tested, [kind]).get(kind):
+            return chart
+        known = ", ".join(evaluation_figures(tested))
+        raise UserError(f"These patients give no {kind} figure. Choose from: {known}.")
+
+    def _rows(self) -> Tested:
+        if self._tested is None:
+            raise UserError("A tumour model has no scores by patient. See .measurements.")
+        return self._tested
 
 
 class TrainedModel(HeldOut, Outcome):

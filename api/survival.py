@@ -1,6 +1,6 @@
 """The results of a cohort's analyses."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Self
 
@@ -8,23 +8,71 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from erlens.api.arguments import FilePath, as_path, checked
 from erlens.api.result import Result
-from erlens.core.reports.summaries import comparison_lines, fitted_lines, regression_lines
-from erlens.core.reports.survival_figures import forest_figure, kaplan_meier_figure
-from erlens.core.survival.comparison import Comparison, Group, Summary
+from erlens.core.reports import bundle
+from erlens.core.reports.print_figures import Width
+from erlens.core.reports.summaries import (
+    comparison_lines,
+    cutpoint_lines,
+    fitted_lines,
+    regression_lines,
+)
+from erlens.core.reports.survival_reports import CutpointReport, KmReport, Style, SurvivalReport
+from erlens.core.reports.survival_tables import profile_table
+from erlens.core.survival.comparison import Group, Summary
+from erlens.core.survival.cutpoint import BestCut
 from erlens.core.survival.kaplan_meier import Estimate
 from erlens.core.survival.regression import Regression
 from erlens.core.survival.risk_model import RiskModel
 
 
-class KaplanMeier(Result, Summary):
-    _comparison: Comparison
+class Publishable(Result):
+    _report: SurvivalReport
 
     @classmethod
-    def of(cls, comparison: Comparison) -> Self:
-        result = cls(**comparison.summary.model_dump())
-        result._comparison = comparison
+    def of(cls, report: SurvivalReport) -> Self:
+        result = cls(**report.numbers().model_dump())
+        result._report = report
         return result
+
+    @property
+    def methods(self) -> str:
+        """A paragraph for a paper."""
+        return self._report.methods()
+
+    @checked
+    def figure(
+        self,
+        kind: str | None = None,
+        *,
+        years: bool = False,
+        bands: bool = True,
+        labels: Mapping[str, str] | None = None,
+    ) -> go.Figure:
+        """The main figure, or the one that `kind` names. `labels` maps a label to your words."""
+        return bundle.figure_of(
+            self._report, kind, Style(years=years, bands=bands, labels=labels or {})
+        )
+
+    @checked
+    def save(
+        self,
+        path: FilePath,
+        kind: str | None = None,
+        *,
+        width: Width = "double",
+        years: bool = False,
+        bands: bool = True,
+        labels: Mapping[str, str] | None = None,
+    ) -> None:
+        """A figure as .pdf, .svg or .png, the tables as .html, or the whole analysis as .zip."""
+        style = Style(width=width, years=years, bands=bands, labels=labels or {})
+        bundle.save_report(self._report, as_path(path), kind, style)
+
+
+class KaplanMeier(Publishable, Summary):
+    _report: KmReport
 
     @property
     def table(self) -> pd.DataFrame:
@@ -35,18 +83,16 @@ class KaplanMeier(Result, Summary):
     @property
     def curves(self) -> pd.DataFrame:
         """A row for each time in each group at which a patient had the event or was censored."""
-        parts = {name: pd.DataFrame(asdict(c)) for name, c in self._comparison.curves.items()}
+        parts = {
+            name: pd.DataFrame(asdict(c)) for name, c in self._report.comparison.curves.items()
+        }
         return pd.concat(parts, names=["group"]).reset_index("group").reset_index(drop=True)
-
-    def figure(self) -> go.Figure:
-        """The curves, with their intervals and the numbers at risk."""
-        return kaplan_meier_figure(self._comparison)
 
     def _lines(self) -> list[str]:
         return comparison_lines(self)
 
 
-class Cox(Result, Regression):
+class Cox(Publishable, Regression):
     @property
     def table(self) -> pd.DataFrame:
         """A row per term. `coef` is per unit; the hazard ratio is per the step in `label`."""
@@ -58,17 +104,39 @@ class Cox(Result, Regression):
                 **_columns("hazard_ratio", term.hazard_ratio),
                 "p": term.p,
                 "proportional_hazards_p": term.proportional_hazards_p,
+                **_columns("univariable", term.univariable),
+                "univariable_p": term.univariable_p,
             }
             for term in self.terms.values()
         ]
         return pd.DataFrame(rows, pd.Index(list(self.terms), name="term"))
 
-    def figure(self) -> go.Figure:
-        """A forest plot."""
-        return forest_figure(self)
-
     def _lines(self) -> list[str]:
         return regression_lines(self)
+
+
+class Cutpoint(Publishable, BestCut):
+    _report: CutpointReport
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row for each cut that was tried."""
+        return profile_table(self._report.search)
+
+    def _lines(self) -> list[str]:
+        return cutpoint_lines(self)
+
+
+@checked
+def save_figure(
+    figure: go.Figure,
+    path: FilePath,
+    *,
+    width: Width = "double",
+    labels: Mapping[str, str] | None = None,
+) -> None:
+    """Writes a result's `.figure()` as .pdf, .svg or .png, for a journal's column."""
+    bundle.save_figure(figure, as_path(path), width, labels or {})
 
 
 class FittedRisk(Result):

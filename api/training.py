@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any, Literal, overload
 
-import numpy as np
 import pandas as pd
 from pydantic import NonNegativeFloat, NonNegativeInt
 
@@ -14,8 +13,8 @@ from erlens.core.cohorts.slide_matching import match_table
 from erlens.core.progress import Progress, silent
 from erlens.core.training.dataset import load_dataset
 from erlens.core.training.launching import absolute_path, make_request, plan_run, run_request
-from erlens.core.training.runs import Preset, predictions
-from erlens.core.training.validation import validate_job
+from erlens.core.training.runs import Preset, tested
+from erlens.core.training.validation import tested_of, validate_job
 from erlens.core.workspace import Workspace
 
 Task = Literal["mes_epi", "er_activity", "other"]
@@ -88,7 +87,7 @@ def train(
     done = run_request(workspace, request, preset, progress or silent, scheduler)
     result = Training(**done["outcomes"][0] | done)
     for outcome in (result, *result.outcomes):
-        outcome._patients = predictions(workspace, request.name, outcome.model)
+        outcome._tested = tested(workspace, request.name, outcome)
     return result
 
 
@@ -146,8 +145,6 @@ def validate(
         mpp=mpp,
         scheduler=scheduler,
     )
-    # As None, a column with no values at all would not be numeric.
-    rows = [{k: np.nan if v is None else v for k, v in row.items()} for row in done.pop("patients")]
     result = Validation(**done)
-    result._patients = pd.DataFrame(rows)
+    result._tested = tested_of(done)
     return result

@@ -1,6 +1,5 @@
-"""erlens signatures and erlens tcga"""
+"""erlens signatures"""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -51,29 +50,3 @@ def signatures(
         use_aliases=aliases,
     )
     emit(as_json, result, signature_lines(result, cohort))
-
-
-def tcga(
-    name: Annotated[str, typer.Option(help="The cohort's name.")] = "TCGA-BRCA",
-    kind: Annotated[
-        Literal["diagnostic", "frozen"], typer.Option(help="Which slides to list.")
-    ] = "diagnostic",
-    expression: Annotated[bool, typer.Option(help="Fetch and score expression.")] = True,
-    slides: Annotated[
-        int, typer.Option(min=0, help="Download this many small ER+/HER2- slides.")
-    ] = 0,
-    yes: Annotated[bool, typer.Option("--yes", help="Start without asking.")] = False,
-    as_json: AsJson = False,
-) -> None:
-    """Fetch TCGA-BRCA from cBioPortal and the GDC as a cohort with labels."""
-    from erlens.core.sources.tcga import fetch_job, plan
-    from erlens.core.workspace import Workspace
-
-    workspace = Workspace()
-    planned = plan(workspace, name, kind, expression, slides)
-    print(planned.summary(), file=sys.stderr)
-    if not (yes or sys.stdin.isatty() and typer.confirm("Start?", err=True)):
-        raise UserError("Nothing was downloaded. Add --yes to start without being asked.")
-    result = fetch_job(workspace, planned.model_dump(), progress_on_stderr(name))
-    line = f"'{name}' has {result['n']} patients and lists {result['slides_listed']} slides."
-    emit(as_json, result, [line, *result["notes"], *result["slides_downloaded"]])

@@ -20,6 +20,7 @@ from erlens.commands import (
     molecular,
     risk,
     runs,
+    sources,
     starters,
     training,
 )
@@ -33,7 +34,9 @@ app.command()(embed.embed)
 app.command()(embed.encoders)
 app.command()(risk.risk)
 app.command()(molecular.signatures)
-app.command()(molecular.tcga)
+app.command()(sources.tcga)
+app.command()(sources.metabric)
+app.command()(sources.geo)
 app.command()(training.train)
 app.command()(training.validate)
 app.command()(history.history)

@@ -119,4 +119,6 @@ def validate(
         mpp,
         scheduler,
     )
+    # Tiles' scores and pictures are for figures.
+    del result["slides"]
     emit(as_json, result, validation_lines(result))

@@ -15,6 +15,7 @@ _TITLES = {
     "cases": "A case's details",
     "boards": "A board's list of cases",
     "cohorts": "A cohort",
+    "analyses": "A saved analysis",
     "models": "A model",
     "risk_models": "A risk model",
     "runs": "A training run",

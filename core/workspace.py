@@ -50,6 +50,7 @@ class Workspace:
         self.models = self.root / "models"
         self.risk_models = self.root / "risk_models"
         self.cohorts = self.root / "cohorts"
+        self.analyses = self.root / "analyses"
         self.runs = self.root / "runs"
         self.stages = self.root / "stages"
         self.cache = self.root / "cache"

@@ -1,10 +1,12 @@
 """A cohort's survival."""
 
+from functools import partial
+
 import streamlit as st
 
-from erlens.core import jobs
 from erlens.core.workspace import Workspace
 from erlens.pages.cohort_views import (
+    address,
     characteristics,
     cox,
     cutpoint,
@@ -12,15 +14,19 @@ from erlens.pages.cohort_views import (
     importing,
     molecular,
     patients,
+    public_cohorts,
     scatter,
     survival,
 )
+from erlens.pages.cohort_views.options import pick_options
+from erlens.pages.cohort_views.saved import offer_saved
 from erlens.pages.widgets.cohort_picker import pick_cohort
 from erlens.pages.widgets.presenting import presenting
 from erlens.pages.widgets.tabs import show_tabs
 
 workspace = Workspace()
-if (fetching := jobs.find(workspace, "tcga")) and fetching.active:
+address.restore()
+if public_cohorts.is_fetching(workspace):
     # So that a refresh finds the download again.
     st.session_state.setdefault("importing", True)
 if st.session_state.get("importing") and not presenting():
@@ -28,8 +34,9 @@ if st.session_state.get("importing") and not presenting():
     st.stop()
 
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    selection = pick_cohort(workspace)
+    selection = pick_cohort(workspace, widen=partial(pick_options, workspace))
     st.space("stretch")
+    saved = st.popover("Saved", icon=":material/bookmark:", key="saved", on_change="rerun")
     st.button(
         "Import a cohort",
         icon=":material/upload:",
@@ -47,4 +54,10 @@ views = {
     "Molecular": molecular.show,
     "Patients": patients.show,
 }
-show_tabs("cohort tab", views, selection)
+if st.session_state.get(address.TAB) not in views:
+    st.session_state[address.TAB] = next(iter(views))
+show_tabs(address.TAB, views, selection)
+if saved.open:
+    with saved:
+        offer_saved(selection)
+address.show(selection)

@@ -73,7 +73,7 @@ def hub(monkeypatch, tmp_path):
 @pytest.fixture(autouse=True)
 def workspace(tmp_path, monkeypatch, compiled_models, closed_port):
     monkeypatch.setenv("ERLENS_HOME", str(tmp_path / "home"))
-    for service in ("GDC", "CBIOPORTAL", "DATAHUB"):
+    for service in ("GDC", "CBIOPORTAL", "DATAHUB", "GEO", "GEO_FILES"):
         # No test reaches the real services; without `services` they see no network.
         monkeypatch.setenv(f"ERLENS_{service}_URL", f"http://127.0.0.1:{closed_port}")
     workspace = Workspace()

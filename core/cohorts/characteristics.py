@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from erlens.core.cohorts.selection import Sample, groups_of, is_continuous
+from erlens.core.cohorts.selection import MAX_GROUPS, Sample, groups_of, is_continuous
 from erlens.models.errors import UserError
 
 _MIN_EXPECTED = 5
@@ -63,13 +63,9 @@ def paired_p(before: pd.Series, after: pd.Series) -> float:
 
 def _numbers(values: pd.Series, groups: pd.Categorical) -> tuple[pd.DataFrame, str, float | None]:
     parts = {name: values[groups == name].dropna() for name in groups.categories}
-    summaries = {
-        name: "{:.4g} ({:.4g} to {:.4g})".format(*part.quantile([0.5, 0.25, 0.75]))
-        if len(part)
-        else ""
-        for name, part in parts.items()
-    }
-    cells = pd.DataFrame(summaries, ["Median (IQR)"])
+    cells = pd.DataFrame(
+        {name: _summaries(part) for name, part in parts.items()}, ["Median (IQR)", "Mean (SD)"]
+    )
     filled = [part for part in parts.values() if len(part)]
     if len(filled) < 2:
         return cells, "", None
@@ -78,21 +74,38 @@ def _numbers(values: pd.Series, groups: pd.Categorical) -> tuple[pd.DataFrame, s
     return cells, "Kruskal-Wallis", stats.kruskal(*filled).pvalue
 
 
+def _summaries(values: pd.Series) -> list[str]:
+    if values.empty:
+        return ["", ""]
+    median = "{:.4g} ({:.4g} to {:.4g})".format(*values.quantile([0.5, 0.25, 0.75]))
+    return [median, f"{values.mean():.4g}" + f" ({values.std():.3g})" * (len(values) > 1)]
+
+
 def _categories(
     values: pd.Series, groups: pd.Categorical
 ) -> tuple[pd.DataFrame, str, float | None]:
-    kinds = groups_of(values)
+    kinds = groups_of(_commonest(values))
     counts = pd.DataFrame(
         {name: kinds[groups == name].value_counts().to_numpy() for name in groups.categories},
         list(kinds.categories),
     )
     cells = counts.astype(str) + (counts / counts.sum().clip(lower=1)).map(" ({:.0%})".format)
     observed = counts.loc[:, counts.any()].to_numpy()
-    if min(observed.shape) < 2:
+    if min(observed.shape) < 2 or values.nunique() > MAX_GROUPS:
         return cells, "", None
     if stats.contingency.expected_freq(observed).min() >= _MIN_EXPECTED:
         return cells, "Chi-squared", stats.chi2_contingency(observed).pvalue
     if observed.shape == (2, 2):
         return cells, "Fisher", stats.fisher_exact(observed).pvalue
-    simulated = stats.MonteCarloMethod(rng=np.random.default_rng(0))
+    simulated = stats.MonteCarloMethod(n_resamples=10_000, rng=np.random.default_rng(0))
     return cells, "Fisher (simulated)", stats.fisher_exact(observed, method=simulated).pvalue
+
+
+def _commonest(values: pd.Series) -> pd.Series:
+    """Where there are too many values to list, the rarer ones are counted together."""
+    if values.nunique() <= MAX_GROUPS:
+        return values
+    listed = list(values.value_counts().index[: MAX_GROUPS - 1])
+    rest = f"{values.nunique() - len(listed):,} other values"
+    pooled = values.astype(object).where(values.isin(listed) | values.isna(), rest)
+    return pooled.astype(pd.CategoricalDtype([*listed, rest]))

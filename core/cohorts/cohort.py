@@ -99,13 +99,16 @@ class Cohort:
     def title(self, column: str) -> str:
         return self.about.titles.get(column) or _TITLES.get(column, column)
 
-    def column(self, name: str) -> str:
+    def find(self, name: str) -> str | None:
         """The column that a typed name means."""
         if name in self.patients:
             return name
-        for column in self.patients:
-            if plain(name) in (plain(column), plain(self.title(column))):
-                return column
+        alike = (c for c in self.patients if plain(name) in (plain(c), plain(self.title(c))))
+        return next(alike, None)
+
+    def column(self, name: str) -> str:
+        if column := self.find(name):
+            return column
         known = self.some_variables()
         raise UserError(f"'{self.about.name}' has no column '{name}'. It has: {known}.")
 
@@ -151,6 +154,11 @@ def cohort_revision(workspace: Workspace, name: str) -> str:
         return _revision(_path(workspace, name))
     except FileNotFoundError:
         return ""
+
+
+def stored_files(workspace: Workspace, cohort: Cohort) -> list[Path]:
+    paths = _path(workspace, cohort.about.name), expression_path(workspace, cohort.about.expression)
+    return [path for path in paths if path.exists()]
 
 
 def stored_names(workspace: Workspace) -> list[str]:

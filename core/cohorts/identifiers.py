@@ -1,13 +1,15 @@
 """Columns that could name a patient: some are not stored, and more are hidden from an audience."""
 
+import hashlib
+import hmac
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
 from erlens.core.cohorts.cohort import Cohort, Remark
 from erlens.core.cohorts.fields import heading_words
-from erlens.core.cohorts.selection import is_numeric
+from erlens.core.cohorts.selection import is_numeric, levels, typed
 from erlens.core.cohorts.slide_names import listing_columns
 from erlens.core.cohorts.values import has_date, has_digit, plain, share
 
@@ -24,6 +26,7 @@ _PERSONAL = re.compile(
 _DATED = re.compile(r"\b(date|datum|dob|dod|born)\b")
 _PERSON = re.compile(r"[^\W\d_]{2,}([-'’ ,.]+[^\W\d_]+)*\.?")
 _MOST_LEVELS = 12
+Value = str | float
 
 
 def private_columns(patients: pd.DataFrame, dates: Sequence[str]) -> list[str]:
@@ -81,22 +84,33 @@ def _numbers(count: int) -> list[str]:
 
 
 def without_identifiers(cohort: Cohort) -> Cohort:
-    """By their heading, or because their values belong to single patients.
-
-    The patient column stays for joining; no view shows it but the list of patients.
-    """
-
-    def identifies(column: str) -> bool:
-        values = cohort.patients[column].dropna()
-        words = plain(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column)).replace("_", " ")
-        if column in cohort.about.scores or column in ("er", "pr", "her2", "receptor_group"):
-            return False
-        if is_numeric(values):
-            serial = values.is_unique and (values % 1 == 0).all() and values.min() >= 10_000
-            return bool(serial or _IDENTIFYING.search(words))
-        rare = values.nunique() > _MOST_LEVELS or values.is_unique
-        return bool(rare or _IDENTIFYING.search(words))
-
-    kept = cohort.patients.drop(columns=list(filter(identifies, cohort.variables)))
+    """The patient column stays for joining; no view shows it but the list of patients."""
+    kept = cohort.patients.drop(columns=[c for c in cohort.variables if _identifies(cohort, c)])
     about = {"source": "an imported table", "expression_notes": []}
     return Cohort(cohort.about.model_copy(update=about), kept)
+
+
+def value_codes(cohort: Cohort, column: str, values: Iterable[Value]) -> dict[Value, str]:
+    """Stand-ins for these values, if the column could name a patient.
+
+    They are keyed by the whole column, so only someone who has it can work one back.
+    """
+    if not _identifies(cohort, column):
+        return {}
+    key = hashlib.sha256(repr(levels(cohort.patients[column])).encode()).digest()
+    return {
+        value: "~" + hmac.digest(key, typed(value).encode(), "sha256")[:6].hex() for value in values
+    }
+
+
+def _identifies(cohort: Cohort, column: str) -> bool:
+    """By its heading, or because its values belong to single patients."""
+    values = cohort.patients[column].dropna()
+    words = plain(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column)).replace("_", " ")
+    if column in cohort.about.scores or column in ("er", "pr", "her2", "receptor_group"):
+        return False
+    if is_numeric(values):
+        serial = values.is_unique and (values % 1 == 0).all() and values.min() >= 10_000
+        return bool(serial or _IDENTIFYING.search(words))
+    rare = values.nunique() > _MOST_LEVELS or values.is_unique
+    return bool(rare or _IDENTIFYING.search(words))

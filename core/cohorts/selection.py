@@ -24,6 +24,8 @@ MAX_GROUPS = 12
 # A numeric column with no more values than this holds categories, such as a grade.
 _FEW_VALUES = 6
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
+_SIGNS = {"=": "", "!=": "not ", ">=": "≥ ", "<=": "≤ ", ">": "> ", "<": "< "}
+_COMPARISON = re.compile("!=|>=|<=|=|>|<")
 
 
 @dataclass(frozen=True)
@@ -33,11 +35,29 @@ class Filter:
     comparison: str
     values: tuple[str | float, ...]
 
+    def in_words(self, cohort: Cohort) -> str:
+        """Such as "Age ≥ 50" or "Grade I or II"."""
+        # The words travel with a model or a figure, which holds no identifier.
+        if self.column == "patient":
+            return "chosen identifiers"
+        values = " or ".join(level_name(self.column, value) for value in self.values)
+        return f"{cohort.title(self.column)} {_SIGNS[self.comparison]}{values}"
+
+    def texts(self) -> list[str]:
+        """As `parse_filters` reads them."""
+        return [f"{self.column}{self.comparison}{typed(value)}" for value in self.values]
+
 
 @dataclass(frozen=True)
 class Split:
     method: Literal["median", "tertiles", "quantile", "value"] = "median"
     at: float = 0.5
+
+    def text(self) -> str:
+        """As `parse_split` reads it."""
+        return {"quantile": f"q{typed(self.at)}", "value": typed(self.at)}.get(
+            self.method, self.method
+        )
 
 
 @dataclass(frozen=True)
@@ -68,16 +88,8 @@ class Sample:
 
     def filters_in_words(self, but: str = "") -> str:
         """Such as "Age ≥ 50 and Grade I or II", without the filters on the column `but`."""
-        signs = {"=": "", "!=": "not ", ">=": "≥ ", "<=": "≤ ", ">": "> ", "<": "< "}
-        return " and ".join(
-            # The words travel with a model, which holds no identifier.
-            "chosen identifiers"
-            if chosen.column == "patient"
-            else f"{self.cohort.title(chosen.column)} {signs[chosen.comparison]}"
-            + " or ".join(level_name(chosen.column, value) for value in chosen.values)
-            for chosen in self.filters
-            if chosen.column != but
-        )
+        chosen = dict.fromkeys(one for one in self.filters if one.column != but)
+        return " and ".join(one.in_words(self.cohort) for one in chosen)
 
     def keeping(self, keep: pd.Series, reason: str) -> "Sample":
         if keep.all():
@@ -162,6 +174,11 @@ def level_name(column: object, value: str | float) -> str:
     return named or f"{value:.10g}"
 
 
+def typed(value: str | float) -> str:
+    """With every digit, so that it reads back as the same number."""
+    return value if isinstance(value, str) else np.format_float_positional(float(value), trim="-")
+
+
 def groups_of(values: pd.Series, split: Split | None = None) -> pd.Categorical:
     """A category is its own group. A number is split, at its median unless `split` says how."""
     if split is None and not is_continuous(values):
@@ -206,17 +223,27 @@ def parse_filters(cohort: Cohort, texts: Sequence[str]) -> list[Filter]:
     """FIELD=VALUE and the like. Several values of one field, however given, mean any of them."""
     merged: dict[tuple[str, str], list[str | float]] = {}
     for text in texts:
-        match = re.fullmatch(r"(.+?)(!=|>=|<=|=|>|<)(.+)", text)
-        if not match:
-            raise UserError(f"'{text}' is not a filter. Write FIELD=VALUE, such as stage=II.")
-        column, comparison = cohort.column(match[1].strip()), match[2]
-        values = _typed_values(cohort.patients[column], match[3], comparison in _COMPARISONS)
+        name, comparison, given = filter_parts(cohort, text)
+        column = cohort.column(name)
+        values = _typed_values(cohort.patients[column], given, comparison in _COMPARISONS)
         merged.setdefault((column, comparison), []).extend(values)
     return [
         Filter(column, comparison, group)
         for (column, comparison), values in merged.items()
         for group in (list(zip(values)) if comparison in _COMPARISONS else [tuple(values)])
     ]
+
+
+def filter_parts(cohort: Cohort, text: str) -> tuple[str, str, str]:
+    """The name, the comparison and the value. A column's own name may hold a sign."""
+    readings = [
+        (text[: sign.start()].strip(), sign[0], text[sign.end() :])
+        for sign in _COMPARISON.finditer(text)
+        if sign.start() > 0 and sign.end() < len(text)
+    ]
+    if not readings:
+        raise UserError(f"'{text}' is not a filter. Write FIELD=VALUE, such as stage=II.")
+    return next((parts for parts in readings[::-1] if cohort.find(parts[0])), readings[0])
 
 
 def _typed_values(column: pd.Series, text: str, ordered: bool) -> list[str | float]:
@@ -229,6 +256,8 @@ def _typed_values(column: pd.Series, text: str, ordered: bool) -> list[str | flo
         return [float(number or 0) for number in numbers]
     if ordered:
         raise UserError(f"{column.name} is not a number. Compare it with = or !=.")
+    if column.eq(text).any():
+        return [text]
     known = {plain(str(value)): value for value in levels(column)}
     words = [plain(text)] if plain(text) in known else [plain(word) for word in text.split(",")]
     words = [word if word in known else parse_receptor(word) or word for word in words]

@@ -82,7 +82,7 @@ def _matrix_in(source: Source, use_aliases: bool, questions: Questions) -> Matri
     if 0 < large.sum() < used.sum() / 2 and not count_genes(table.index[large]):
         used &= ~large
         note += f" Too large for logged expression, and left out: {listed(table.index[large], 12)}."
-    return Matrix(_by_symbol(table if used.all() else table[used], use_aliases), [note])
+    return Matrix(by_symbol(table if used.all() else table[used], use_aliases), [note])
 
 
 def _genes_down(
@@ -195,7 +195,7 @@ def _sample_names(file: str, texts: pd.DataFrame, worded: set[str]) -> str:
     return str(max(naming, key=merit))
 
 
-def _by_symbol(matrix: pd.DataFrame, use_aliases: bool = True) -> pd.DataFrame:
+def by_symbol(matrix: pd.DataFrame, use_aliases: bool = True) -> pd.DataFrame:
     """Of two rows for one gene, the more expressed is kept."""
     symbols = pd.Index(current_symbols(matrix.index, use_aliases))
     order = np.argsort(-matrix.mean(axis=1).to_numpy(), kind="stable")
@@ -239,4 +239,4 @@ def _star_folder(folder: Path, progress: Progress) -> pd.DataFrame:
             )
         genes = columns[0].index if columns else list(values)
         columns.append(pd.Series(values, dtype=np.float32, name=sample).reindex(genes))
-    return _by_symbol(pd.concat(columns, axis=1))
+    return by_symbol(pd.concat(columns, axis=1))

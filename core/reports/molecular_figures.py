@@ -5,8 +5,18 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
+from numpy.typing import ArrayLike
 
-from erlens.core.reports.figures import MAX_POINTS, Trace, axis, figure, label, thinned
+from erlens.core.reports.figures import (
+    DASHED,
+    MAX_POINTS,
+    Trace,
+    axis,
+    figure,
+    label,
+    note,
+    thinned,
+)
 from erlens.core.reports.palette import GROUP_COLOURS, NEUTRAL, faded
 
 FDR = 0.05
@@ -98,13 +108,18 @@ def enrichment_figure(table: pd.DataFrame) -> go.Figure:
             "type": "bar",
             "orientation": "h",
             "x": shown["NES"][rows],
-            "y": shown["Hallmark"][rows],
+            "y": np.flatnonzero(rows),
+            "width": 0.8,
             "name": name,
             "marker": {"color": colour},
         }
         for name, (rows, colour) in kinds.items()
     ]
-    order = {"categoryorder": "array", "categoryarray": shown["Hallmark"][::-1]}
+    order = {
+        "tickvals": list(range(len(shown))),
+        "ticktext": list(shown["Hallmark"]),
+        "range": [len(shown) - 0.5, -0.5],
+    }
     return figure(
         traces,
         110 + 22 * len(shown),
@@ -114,18 +129,27 @@ def enrichment_figure(table: pd.DataFrame) -> go.Figure:
     )
 
 
-def roc_figure(truth: np.ndarray, score: np.ndarray) -> go.Figure:
-    from sklearn.metrics import roc_curve
+def roc_figure(curves: Mapping[str, tuple[ArrayLike, ArrayLike]]) -> go.Figure:
+    """Each curve is of the true classes and the scores."""
+    from sklearn.metrics import auc, roc_curve
 
-    false, true, _ = roc_curve(truth, score)
     traces: list[Trace] = [
-        {"x": [0, 1], "y": [0, 1], "mode": "lines", "line": {"color": NEUTRAL, "dash": "dash"}},
-        {"x": false, "y": true, "mode": "lines", "line": {"color": GROUP_COLOURS[0], "width": 2.5}},
+        {"x": [0, 1], "y": [0, 1], "mode": "lines", "line": DASHED, "showlegend": False}
     ]
+    areas = []
+    for (name, (truth, score)), colour in zip(curves.items(), GROUP_COLOURS, strict=False):
+        false, true, _ = roc_curve(truth, score)
+        some, line = thinned(len(false)), {"color": colour, "width": 2.5}
+        traces.append(
+            {"x": false[some], "y": true[some], "name": name, "mode": "lines", "line": line}
+        )
+        areas.append(f"<span>{name}</span>: AUC {auc(false, true):.2f}")
+    corner = {"xanchor": "right", "yanchor": "bottom", "align": "right"}
     return figure(
         traces,
         400,
-        showlegend=False,
+        showlegend=len(curves) > 1,
+        annotations=[note("<br>".join(areas), 0.99, 0.02, **corner)],
         xaxis=axis("1 - specificity", constrain="domain"),
         yaxis=axis("Sensitivity", scaleanchor="x"),
     )

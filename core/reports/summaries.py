@@ -7,9 +7,16 @@ from typing import Any
 from erlens.core.cohorts.vocabulary import ENDPOINTS
 from erlens.core.reports.import_summary import ImportSummary
 from erlens.core.reports.risk_statement import INPUT_TITLES, usual_month
-from erlens.core.reports.survival_tables import groups_table, pairwise_table, terms_table
-from erlens.core.reports.wording import p_phrase, with_limits
+from erlens.core.reports.survival_tables import (
+    groups_table,
+    nested_table,
+    pairwise_table,
+    subgroups_table,
+    terms_table,
+)
+from erlens.core.reports.wording import listing, p_phrase, permutation_p_phrase, with_limits
 from erlens.core.survival.comparison import Summary
+from erlens.core.survival.cutpoint import BestCut
 from erlens.core.survival.kaplan_meier import Estimate
 from erlens.core.survival.regression import Regression
 from erlens.core.survival.risk import CAVEAT, Risk
@@ -52,11 +59,21 @@ def regression_lines(result: Regression) -> list[str]:
     lines = [
         terms_table(result).to_string(index=False),
         f"{result.n} patients, {result.events} events, C-index {index}",
+        *[f"Stratified by {listing(result.strata)}"] * bool(result.strata),
     ]
     if added := result.added:
         gain = with_limits(Estimate(added.delta_c, *added.delta_c_interval), "+.3f", "unknown")
         lines.append(f"Added: likelihood-ratio {p_phrase(added.lr_p)}; in-sample C-index {gain}")
+    if result.added and result.nested:
+        lines.append(nested_table(result.added, result.nested).to_string(index=False))
+    if result.interactions:
+        lines.append(subgroups_table(result).to_string(index=False))
     return lines + result.notes + counted("Left out", result.left_out)
+
+
+def cutpoint_lines(best: BestCut) -> list[str]:
+    line = f"Best cut {best.cut:g}: corrected {permutation_p_phrase(best.p, best.permutations)}"
+    return [line, *counted("Left out", best.left_out)]
 
 
 def fitted_lines(model: RiskModel) -> list[str]:

@@ -6,37 +6,42 @@ import plotly.graph_objects as go
 
 from erlens.core.cohorts.vocabulary import ENDPOINTS
 from erlens.core.reports.figures import (
+    DASHED,
     LEGEND,
     Trace,
     axis,
     band,
-    error_bars,
     figure,
     label,
+    note,
     thinned,
+    titled,
 )
-from erlens.core.reports.palette import GROUP_COLOURS, NEUTRAL
-from erlens.core.reports.wording import p_phrase, with_limits
-from erlens.core.survival.comparison import Comparison
+from erlens.core.reports.palette import GROUP_COLOURS
+from erlens.core.reports.wording import p_phrase, population, with_limits
+from erlens.core.survival.comparison import Comparison, Summary
 from erlens.core.survival.cutpoint import CutSearch
 from erlens.core.survival.kaplan_meier import Curve
-from erlens.core.survival.regression import Regression
 
-_DASHED = {"color": NEUTRAL, "dash": "dash", "width": 1}
+# As many numbers at risk as fit a journal's single column.
+_MAX_TICKS = 8
+_MAX_RATIOS = 4
 _MAX_DOTS = 4000
 
 
-def kaplan_meier_figure(comparison: Comparison, test: str | None = None) -> go.Figure:
-    """`test` takes the place of the log-rank p, where that would mislead."""
+def kaplan_meier_figure(
+    comparison: Comparison, test: str | None = None, years: bool = False, bands: bool = True
+) -> go.Figure:
+    """`test` takes the place of the log-rank p and the hazard ratios, where they would mislead."""
     summary, curves = comparison.summary, comparison.curves
+    unit, steps = (12, (3, 6, 12, 24, 60)) if years else (1, (1, 3, 6, 12, 24, 36, 60))
     end = max(curve.months[-1] for curve in curves.values()) or 1
-    step = next((s for s in (1, 3, 6, 12, 24, 36, 60) if end / s <= 10), 120)
-    ticks = np.arange(0, end + 1e-9, step)
+    ticks = np.arange(0, end + 1e-9, next((s for s in steps if end / s < _MAX_TICKS), 120))
     traces: list[Trace] = []
     for row, ((name, curve), colour) in enumerate(zip(curves.items(), GROUP_COLOURS, strict=False)):
-        traces += _curve_traces(label(name), curve, colour)
+        traces += _curve_traces(label(name), curve, colour, unit, bands)
         counts = {
-            "x": ticks,
+            "x": ticks / unit,
             "y": np.full(len(ticks), row),
             "text": curve.at_risk_at(ticks).astype(str),
         }
@@ -47,18 +52,18 @@ def kaplan_meier_figure(comparison: Comparison, test: str | None = None) -> go.F
             "cliponaxis": False,
         }
         traces.append(counts | style | {"xaxis": "x2", "yaxis": "y2", "showlegend": False})
-    if test is None and summary.logrank_p is not None:
-        test = f"Log-rank {p_phrase(summary.logrank_p)}"
-    marked = "Synthetic cohort. " * comparison.sample.cohort.about.synthetic
-    table, gap, plot = 22 * len(curves), 70, 310
+    table, gap, plot = 22 * len(curves), 70, 300
     total = table + gap + plot
-    span = {"range": [-0.025 * end, 1.02 * end]}
-    on_paper = {"xref": "paper", "yref": "paper", "showarrow": False, "yanchor": "bottom"}
+    span = {"range": [-0.025 * end / unit, 1.02 * end / unit]}
+    corner = {"xref": "x domain", "xanchor": "left", "yanchor": "bottom", "align": "left"}
+    results = [label(test)] if test else _results(summary)
+    results[:0] = ["Synthetic cohort."] * comparison.sample.cohort.about.synthetic
     return figure(
         traces,
-        total + 55,
+        total + 85,
+        **titled(population(comparison.sample)),
         legend=LEGEND | {"title": {"text": label(comparison.title), "side": "left"}},
-        xaxis=axis("Months", tickvals=ticks, **span),
+        xaxis=axis("Years" if years else "Months", tickvals=ticks / unit, **span),
         yaxis=axis(
             ENDPOINTS[summary.endpoint],
             domain=[1 - plot / total, 1],
@@ -71,15 +76,25 @@ def kaplan_meier_figure(comparison: Comparison, test: str | None = None) -> go.F
             domain=[0, table / total],
             range=[len(curves) - 0.5, -0.5],
             tickvals=list(range(len(curves))),
-            ticktext=[f"{label(name)}  " for name in curves],
+            ticktext=[label(name) for name in curves],
+            ticklabelstandoff=10,
             showgrid=False,
             fixedrange=True,
         ),
         annotations=[
-            on_paper | {"text": "<b>Number at risk</b>", "x": 0, "y": table / total},
-            on_paper | {"text": marked + (test or ""), "x": 0.03, "y": 1.02 - plot / total},
+            note("<b>Number at risk</b>", 0, 1, yref="y2 domain", **corner),
+            note("<br>".join(results), 0.03, 0.03, yref="y domain", **corner),
         ],
     )
+
+
+def _results(summary: Summary) -> list[str]:
+    lines = [f"Log-rank {p_phrase(summary.logrank_p)}"] if summary.logrank_p is not None else []
+    ratios = [(label(g.name), g.hazard_ratio) for g in summary.groups if g.hazard_ratio]
+    if 1 < len(ratios) <= _MAX_RATIOS:
+        lines.append(f"Hazard ratio (95% CI) against <span>{ratios[0][0]}</span>")
+        lines += [f"<span>{name}</span>: {with_limits(ratio)}" for name, ratio in ratios[1:]]
+    return lines
 
 
 def small_curve_figure(curve: Curve) -> go.Figure:
@@ -93,12 +108,14 @@ def small_curve_figure(curve: Curve) -> go.Figure:
     )
 
 
-def _curve_traces(name: str, curve: Curve, colour: str) -> list[Trace]:
+def _curve_traces(
+    name: str, curve: Curve, colour: str, unit: int = 1, bands: bool = True
+) -> list[Trace]:
     steps = np.union1d(np.flatnonzero(curve.events), [len(curve.months) - 1])
     steps = steps[thinned(len(steps))]
     marks = np.flatnonzero(curve.censored)
     marks = marks[thinned(len(marks), 500)]
-    x = np.append(0, curve.months[steps])
+    x = np.append(0, curve.months[steps]) / unit
     low, high, survival = (np.append(1, v[steps]) for v in (curve.low, curve.high, curve.survival))
     line = {
         "x": x,
@@ -107,11 +124,11 @@ def _curve_traces(name: str, curve: Curve, colour: str) -> list[Trace]:
         "legendgroup": name,
         "mode": "lines",
         "line": {"color": colour, "shape": "hv", "width": 2.5},
-        "hovertemplate": "%{y:.1%} at %{x:.1f} months",
+        "hovertemplate": "%{y:.1%} at %{x:.1f}",
     }
     # One broken line: a marker for each patient takes the browser several times as long.
     censored = {
-        "x": curve.months[marks].repeat(3),
+        "x": curve.months[marks].repeat(3) / unit,
         "y": (curve.survival[marks, None] + [-0.012, 0.012, np.nan]).ravel(),
         "mode": "lines",
         "line": {"color": colour, "width": 1},
@@ -119,13 +136,8 @@ def _curve_traces(name: str, curve: Curve, colour: str) -> list[Trace]:
         "showlegend": False,
         "hoverinfo": "skip",
     }
-    return [
-        *band(
-            x, pd.Series(low).ffill().to_numpy(), pd.Series(high).ffill().to_numpy(), colour, name
-        ),
-        line,
-        censored,
-    ]
+    low, high = (pd.Series(limit).ffill().to_numpy() for limit in (low, high))
+    return [*(band(x, low, high, colour, name) if bands else ()), line, censored]
 
 
 def cutpoint_figure(search: CutSearch, title: str) -> go.Figure:
@@ -146,7 +158,7 @@ def cutpoint_figure(search: CutSearch, title: str) -> go.Figure:
             "y": [needed] * 2,
             "name": "Needed for corrected p < 0.05",
             "mode": "lines",
-            "line": _DASHED,
+            "line": DASHED,
         },
         {
             "x": [search.cut],
@@ -158,44 +170,6 @@ def cutpoint_figure(search: CutSearch, title: str) -> go.Figure:
     ]
     return figure(
         traces, 420, xaxis=axis(title), yaxis=axis("Log-rank chi-squared", rangemode="tozero")
-    )
-
-
-def forest_figure(regression: Regression) -> go.Figure:
-    terms = list(regression.terms.values())
-    ratio, low, high = np.array([term.hazard_ratio for term in terms]).T
-    rows = {
-        "tickvals": list(range(len(terms))),
-        "range": [len(terms) - 0.5, -0.5],
-        "showgrid": False,
-    }
-    points = {
-        "x": ratio,
-        "y": rows["tickvals"],
-        "mode": "markers",
-        "marker": {"color": GROUP_COLOURS[0], "size": 11, "symbol": "square"},
-        "error_x": error_bars(ratio, low, high),
-        "hoverinfo": "skip",
-    }
-    results = [f"{with_limits(term.hazard_ratio)}, {p_phrase(term.p)}" for term in terms]
-    reach = 1.15 * max(np.abs(np.log10([low, high])).max(), 0.2)
-    ticks = (
-        [0.01, 0.1, 0.25, 0.5, 1, 2, 4, 10, 100]
-        if reach > 0.35
-        else [0.5, 0.67, 0.8, 1, 1.25, 1.5, 2]
-    )
-    return figure(
-        [points, {"x": [1], "y": [0], "yaxis": "y2", "opacity": 0, "hoverinfo": "skip"}],
-        110 + 44 * len(terms),
-        showlegend=False,
-        xaxis=axis("Hazard ratio (95% CI)", type="log", range=[-reach, reach], tickvals=ticks),
-        yaxis=axis("", ticktext=[label(term.label) for term in terms], **rows),
-        yaxis2=axis(
-            "", ticktext=[label(text) for text in results], overlaying="y", side="right", **rows
-        ),
-        shapes=[
-            {"type": "line", "x0": 1, "x1": 1, "yref": "paper", "y0": 0, "y1": 1, "line": _DASHED}
-        ],
     )
 
 

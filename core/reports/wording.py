@@ -1,7 +1,9 @@
 """Numbers as they are printed, the same on a page and on the command line."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from erlens.core.cohorts.selection import Sample
 from erlens.core.survival.kaplan_meier import Estimate
 from erlens.core.survival.risk_model import EVENTS, Validation
 from erlens.models.card import Measurement
@@ -16,6 +18,22 @@ def p_value(p: float) -> str:
 
 def p_phrase(p: float) -> str:
     return f"p {p_value(p)}" if p < 1e-4 else f"p = {p_value(p)}"
+
+
+def permutation_p_phrase(p: float, permutations: int) -> str:
+    """Where no shuffle did as well, all that is known is that p is below one in that many."""
+    return f"p < {1 / permutations:.2g}" if p * permutations < 1 else p_phrase(p)
+
+
+def population(sample: Sample) -> str:
+    """The cohort and its subgroup, as a figure's title."""
+    about = sample.cohort.about
+    name = about.name + " (synthetic)" * (about.synthetic and bool(about.name))
+    return ": ".join(filter(None, [name, sample.filters_in_words()]))
+
+
+def listing(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def with_limits(estimate: Estimate, form: str = ".2f", absent: str = "not reached") -> str:

@@ -12,8 +12,14 @@ from erlens.core.progress import Progress, silent
 from erlens.core.sources import web
 from erlens.models.errors import UserError
 
+ASSUMED_MBIT = 50
 _CHUNK = 2**16
 _SPARE_BYTES = 200 * 2**20
+
+
+def size_and_time(size: int, further_minutes: float) -> str:
+    minutes = max(1, round(size * 8 / ASSUMED_MBIT / 6e7 + further_minutes))
+    return f"{size / 1e6:,.0f} MB, about {minutes} min at {ASSUMED_MBIT} Mbit/s"
 
 
 def download(file: RemoteFile, folder: Path, progress: Progress = silent) -> Path:

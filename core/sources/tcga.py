@@ -1,5 +1,6 @@
 """TCGA-BRCA as a cohort with labels and a slide list, in one step."""
 
+import re
 from collections import Counter
 from typing import Any
 
@@ -7,22 +8,25 @@ from pydantic import BaseModel
 
 from erlens.core.cohorts.cohort import Cohort, RemoteFile, save_cohort, stored_cohort
 from erlens.core.cohorts.joining import Choices, join, read_parts
+from erlens.core.cohorts.tables import Table
 from erlens.core.cohorts.vocabulary import LUMINAL
-from erlens.core.molecular.expression import Expression, prepare
-from erlens.core.molecular.gene_sets import eeres, emt
-from erlens.core.molecular.labelling import add_scores, sample_owners, save_labelled
-from erlens.core.molecular.matrix_files import matrix_from
-from erlens.core.molecular.scores import score_signatures
 from erlens.core.patient_ids import patient_name, source_site
 from erlens.core.progress import Progress, part_of
 from erlens.core.sources import cbioportal, gdc, web
-from erlens.core.sources.download import download
+from erlens.core.sources.download import download, size_and_time
 from erlens.core.store.slides import choose_folder
 from erlens.core.workspace import Workspace
 from erlens.models.errors import UserError
 
 NAME = "TCGA-BRCA"
-ASSUMED_MBIT = 50
+STUDY = cbioportal.Study(
+    "brca_tcga_pan_can_atlas_2018",
+    re.compile(r"data_(mrna_seq_v2_rsem|RNA_Seq_v2_expression_median)\.txt"),
+    "normalised",
+)
+# The PanCancer study has the outcomes but no receptor status; the Firehose study has that.
+_RECEPTOR_STUDY = "brca_tcga"
+_RECEPTOR_COLUMNS = re.compile(r"(ER|PR|HER2|IHC)_.*|HISTOLOGICAL_DIAGNOSIS|MENOPAUSE_STATUS")
 # This site's scans are the smallest, but several state no scale.
 _SITES_WITHOUT_SCALE = ("OL",)
 _SCORING_MINUTES = 2
@@ -39,16 +43,15 @@ class Plan(BaseModel):
 
     def summary(self) -> str:
         size = sum(file.size for file in (*self.downloads, self.archive) if file)
-        minutes = size * 8 / ASSUMED_MBIT / 6e7 + _SCORING_MINUTES * bool(self.archive)
         parts = [
             "clinical data",
             *["expression"] * bool(self.archive),
             *[f"{len(self.downloads)} slides"] * bool(self.downloads),
         ]
         return (
-            f"Downloads {', '.join(parts)}: {size / 1e6:,.0f} MB, about "
-            f"{max(1, round(minutes))} min at "
-            f"{ASSUMED_MBIT} Mbit/s. Lists {len(self.slides):,} {self.kind} tumour slides "
+            f"Downloads {', '.join(parts)}: "
+            f"{size_and_time(size, _SCORING_MINUTES * bool(self.archive))}. "
+            f"Lists {len(self.slides):,} {self.kind} tumour slides "
             f"({sum(file.size for file in self.slides) / 1e9:,.0f} GB), which stay on the server."
         )
 
@@ -77,7 +80,7 @@ def plan(
     return Plan(
         name=name,
         kind=kind,
-        archive=cbioportal.archive() if expression else None,
+        archive=cbioportal.archive(STUDY) if expression else None,
         slides=listed,
         downloads=chosen,
     )
@@ -102,12 +105,8 @@ def fetch_job(workspace: Workspace, planned: dict[str, Any], progress: Progress)
     cohort = _with_slides(_clinical(wanted.name), wanted)
     if wanted.archive:
         progress(done / total, "Scoring expression, which takes about two minutes")
-        file_name, matrix = _expression(workspace, wanted.archive)
-        owners = sample_owners(matrix.log2.columns)
-        cohort = add_scores(
-            cohort, file_name, matrix, score_signatures(matrix, [eeres(), emt()]), owners
-        )
-        save_labelled(workspace, cohort, matrix, owners, replace=True)
+        path = folder / wanted.archive.file_name
+        cohort = cbioportal.save_with_expression(workspace, cohort, STUDY, path, replace=True)
     elif not stored_cohort(workspace, wanted.name):
         save_cohort(workspace, cohort)
     if wanted.downloads:
@@ -121,14 +120,11 @@ def fetch_job(workspace: Workspace, planned: dict[str, Any], progress: Progress)
     }
 
 
-def _expression(workspace: Workspace, archive: RemoteFile) -> tuple[str, Expression]:
-    """A function of its own, so that the file's text is freed before GSVA needs the memory."""
-    name, content = cbioportal.expression_in(workspace.downloads / archive.file_name)
-    return name, prepare(matrix_from(name, content), "normalised")
-
-
 def _clinical(name: str) -> Cohort:
-    return join(name, read_parts(cbioportal.clinical_tables(), Choices()))
+    outcomes, receptors = map(cbioportal.attributes, (STUDY.id, _RECEPTOR_STUDY))
+    wanted = ["PATIENT_ID", *filter(_RECEPTOR_COLUMNS.fullmatch, receptors)]
+    tables = [Table(STUDY.id, outcomes), Table(_RECEPTOR_STUDY, receptors[wanted])]
+    return join(name, read_parts(tables, Choices()))
 
 
 def _with_slides(cohort: Cohort, wanted: Plan) -> Cohort:

@@ -50,13 +50,17 @@ def require_reachable(
 
 
 @contextmanager
-def get(url: str, silence: float = 0, **options: Any) -> Iterator[requests.Response]:
-    """One attempt, with the body not yet read."""
+def get(
+    url: str, silence: float = 0, absent: str = "", **options: Any
+) -> Iterator[requests.Response]:
+    """One attempt, with the body not yet read. `absent` is the message for a 404."""
     timeout = (SILENCE_SECONDS, silence or SILENCE_SECONDS)
     with _session.get(url, stream=True, timeout=timeout, **options) as response:
         if response.status_code in _BUSY:
             asked = response.headers.get("Retry-After", "")
             raise CutShortError(wait=min(int(asked), 120) if asked.isdigit() else 0)
+        if absent and response.status_code == 404:
+            raise UserError(absent)
         if not response.ok:
             raise UserError(
                 f"{urlsplit(url).hostname} answered {response.status_code} {response.reason}. "
@@ -111,6 +115,14 @@ def get_json(url: str, shape: type[Result], **parameters: Any) -> Result:
             f"{urlsplit(url).hostname} replied in a form that ERLens does not know. The service "
             "may have changed: upgrade ERLens, or import the tables from files."
         ) from error
+
+
+def get_text(url: str, absent: str, **parameters: Any) -> str:
+    def attempt() -> bytes:
+        with get(url, 2 * SILENCE_SECONDS, absent, params=parameters) as response:
+            return response.content
+
+    return retrying(url, attempt).decode("utf-8", "replace")
 
 
 @contextmanager

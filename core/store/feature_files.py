@@ -103,6 +103,16 @@ def read_factors(path: Path, name: Literal["areas", "weights"]) -> np.ndarray | 
         return file[name][()] if "erlens_version" in file.attrs and name in file else 1.0
 
 
+def read_coords(path: Path) -> tuple[np.ndarray, float] | None:
+    """Each tile's x and y, and the usual step between them. Programs differ in their unit."""
+    with _opened(path) as (file, _):
+        coords = np.asarray(file.get("coords", ()), float)
+    if coords.shape[1:] != (2,) or not np.isfinite(coords).all():
+        return None
+    steps = np.concatenate([np.diff(np.unique(along)) for along in coords.T])
+    return (coords, float(np.median(steps))) if len(steps) else None
+
+
 def is_synthetic(path: Path) -> bool:
     with _opened(path) as (file, _):
         return bool(file.attrs.get("synthetic"))

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from erlens.core.cohorts.selection import FollowUp, Sample, Split, groups_of
 from erlens.core.survival.cox import fit_cox
 from erlens.core.survival.kaplan_meier import Z95, Curve, Estimate
-from erlens.core.survival.logrank import holm, logrank
+from erlens.core.survival.logrank import holm, logrank, pair_p
 from erlens.models.errors import UserError
 
 LANDMARK_MONTHS = (36, 60, 120)
@@ -167,8 +167,9 @@ def _pairwise(follow_up: FollowUp, codes: np.ndarray, names: list[str]) -> list[
     tested = {}
     for first, second in combinations(range(len(names)), 2):
         rows = (codes == first) | (codes == second)
-        if test := logrank(follow_up.months[rows], follow_up.event[rows], codes[rows]):
-            tested[names[first], names[second]] = test.p
+        p = pair_p(follow_up.months[rows], follow_up.event[rows], codes[rows] == first)
+        if p is not None:
+            tested[names[first], names[second]] = p
     adjusted = holm(np.array(list(tested.values())))
     return [
         Pair(groups=pair, p=p, holm_p=holm_p)

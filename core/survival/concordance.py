@@ -2,51 +2,45 @@
 
 import numpy as np
 
-from erlens.core.survival.kaplan_meier import Z95, Estimate
+from erlens.core.survival.jackknife import Jackknife
+from erlens.core.survival.kaplan_meier import Estimate
 
 
-def concordance(months: np.ndarray, event: np.ndarray, risk: np.ndarray) -> Estimate:
-    """Above 0.5 where higher `risk` goes with earlier events."""
-    value, influence = _with_influence(months, event, risk)
-    return _estimate(value, influence, lowest=0)
-
-
-def concordance_gain(
-    months: np.ndarray, event: np.ndarray, before: np.ndarray, after: np.ndarray
+def concordance(
+    months: np.ndarray, event: np.ndarray, risk: np.ndarray, strata: np.ndarray | None = None
 ) -> Estimate:
-    """The C of the risks `after` minus that of `before`.
-
-    Both rank the same patients, so the interval is from the difference in each patient's influence.
-    """
-    (old, old_influence), (new, new_influence) = (
-        _with_influence(months, event, risk) for risk in (before, after)
-    )
-    return _estimate(new - old, new_influence - old_influence, lowest=-1)
+    """Above 0.5 where higher `risk` goes with earlier events. A pair lies within one stratum."""
+    return with_influence(months, event, risk, strata).estimate()
 
 
-def _estimate(value: float, influence: np.ndarray, lowest: float) -> Estimate:
-    if np.isnan(value):
-        return Estimate(None, None, None)
-    margin = Z95 * float(np.linalg.norm(influence))
-    return Estimate(value, max(value - margin, lowest), min(value + margin, 1))
+def with_influence(
+    months: np.ndarray, event: np.ndarray, risk: np.ndarray, strata: np.ndarray | None = None
+) -> Jackknife:
+    """NaN where no pair can be compared."""
+    codes = np.zeros(len(months), int) if strata is None else strata
+    pairs, net = np.zeros((2, len(months)))
+    for rows in codes == np.unique(codes)[:, None]:
+        pairs[rows], net[rows] = _pairs(months[rows], event[rows], risk[rows])
+    if not pairs.any():
+        return Jackknife(np.nan, np.zeros(len(months)))
+    somers = net.sum() / pairs.sum()
+    return Jackknife(float(somers + 1) / 2, (net - somers * pairs) / pairs.sum())
 
 
-def _with_influence(
+def time_order(months: np.ndarray, event: np.ndarray) -> np.ndarray:
+    """One who is censored outlives an event at the same time; two events at one time tie."""
+    return 2 * np.unique(months, return_inverse=True)[1] + ~event
+
+
+def _pairs(
     months: np.ndarray, event: np.ndarray, risk: np.ndarray
-) -> tuple[float, np.ndarray]:
-    """C, and its derivative by each patient's weight. NaN where no pair can be compared."""
-    # One who is censored outlives an event at the same time; two events at one time tie.
-    order = 2 * np.unique(months, return_inverse=True)[1] + ~event
-    rank = np.unique(risk.round(12), return_inverse=True)[1]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each patient's comparable pairs, and how many more are concordant than discordant."""
+    order, rank = time_order(months, event), np.unique(risk.round(12), return_inverse=True)[1]
     # Each patient as the earlier of a pair, then as the later.
     pairs_first, net_first = _lower_minus_higher(-order, rank, np.ones_like(event))
     pairs_second, net_second = _lower_minus_higher(order, rank, event)
-    pairs = pairs_first * event + pairs_second
-    net = net_first * event - net_second
-    if not pairs.any():
-        return np.nan, np.zeros(len(months))
-    somers = net.sum() / pairs.sum()
-    return float(somers + 1) / 2, (net - somers * pairs) / pairs.sum()
+    return pairs_first * event + pairs_second, net_first * event - net_second
 
 
 def _lower_minus_higher(

@@ -1,8 +1,10 @@
 """The best cut-point of a marker, with a p that allows for having searched."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
+from pydantic import BaseModel
 from scipy.special import chdtrc
 
 from erlens.core.cohorts.selection import FollowUp, Sample, is_numeric
@@ -40,6 +42,29 @@ class CutSearch:
     def corrected_p(self) -> float:
         as_good = np.sum(self.shuffled_best >= self.chi2[self.best] - 1e-9)
         return float(as_good + 1) / (len(self.shuffled_best) + 1)
+
+
+class BestCut(BaseModel):
+    cut: float
+    # Corrected for the search.
+    p: float
+    uncorrected_p: float
+    permutations: int
+    n: int
+    events: int
+    left_out: dict[str, int]
+
+    @classmethod
+    def found_by(cls, search: CutSearch, follow_up: FollowUp) -> Self:
+        return cls(
+            cut=search.cut,
+            p=search.corrected_p,
+            uncorrected_p=search.uncorrected_p,
+            permutations=len(search.shuffled_best),
+            n=len(follow_up.months),
+            events=int(follow_up.event.sum()),
+            left_out=follow_up.sample.left_out_counts,
+        )
 
 
 def search_column(

@@ -36,16 +36,23 @@ class RiskSets:
 
 def logrank(months: np.ndarray, event: np.ndarray, groups: np.ndarray) -> LogRank | None:
     """None where no event happened while two groups were at risk."""
-    names, codes = np.unique(groups, return_inverse=True)
-    sets = RiskSets(months, event)
-    share = sets.at_risk(codes, len(names)) / sets.total[:, None]
-    covariance = np.diag(sets.spread @ share) - (share.T * sets.spread) @ share
-    excess = np.bincount(codes, sets.excess)
-    df = int(np.linalg.matrix_rank(covariance, 1e-9))
-    if df == 0:
+    from lifelines.statistics import multivariate_logrank_test
+
+    first = months[event].min(initial=np.inf)
+    # Whoever left before the first event adds nothing, and a group of them no degree of freedom.
+    rows = months >= first
+    if len(np.unique(groups[rows])) < 2 or (event & (months == first))[rows].all():
         return None
-    chi2 = float(excess @ np.linalg.pinv(covariance, 1e-10) @ excess)
-    return LogRank(chi2, df, float(chdtrc(df, chi2)))
+    test = multivariate_logrank_test(months[rows], groups[rows], event[rows])
+    return LogRank(float(test.test_statistic), test.degrees_of_freedom, float(test.p_value))
+
+
+def pair_p(months: np.ndarray, event: np.ndarray, first: np.ndarray) -> float | None:
+    """Of the patients marked `first` against the others. Twelve groups make 66 such tests."""
+    sets = RiskSets(months, event)
+    share = sets.at_risk(first.astype(int), 2)[:, 1] / sets.total
+    variance = sets.spread @ (share * (1 - share))
+    return float(chdtrc(1, sets.excess[first].sum() ** 2 / variance)) if variance > 1e-9 else None
 
 
 def holm(p: np.ndarray) -> np.ndarray:

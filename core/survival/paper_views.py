@@ -6,12 +6,14 @@ from functools import partial
 import pandas as pd
 
 from erlens.core.cohorts.cohort import Cohort
-from erlens.core.cohorts.selection import Sample, Split
+from erlens.core.cohorts.selection import Filter, Sample, Split
 from erlens.core.cohorts.values import plain
 from erlens.core.cohorts.vocabulary import LUMINAL, TNBC
 from erlens.core.survival.comparison import Comparison, compare, compare_by
+from erlens.core.survival.risk_library import risk_models
 from erlens.core.survival.risk_model import RiskModel
 from erlens.core.survival.risk_validation import RISK_GROUPS, RISK_GROUPS_MEANING, risk_groups
+from erlens.core.workspace import Workspace
 
 RISK_VIEW = "Low risk, high risk and TNBC"
 View = Callable[[Sample, str, float | None], Comparison]
@@ -65,6 +67,11 @@ def risk_groups_and_tnbc(
     return comparison
 
 
+def view_models(workspace: Workspace) -> dict[str, RiskModel]:
+    """Those on age and stage, as in the paper. The first is the default."""
+    return {name: model for name, model in risk_models(workspace).items() if not model.is_refined}
+
+
 def available_views(cohort: Cohort, model: RiskModel) -> dict[str, View]:
     groups = set(cohort.patients.get("receptor_group", ()))
     views: dict[str, View] = {}
@@ -78,4 +85,4 @@ def available_views(cohort: Cohort, model: RiskModel) -> dict[str, View]:
 
 
 def _only(sample: Sample, *groups: str) -> Sample:
-    return sample.keeping(sample.rows["receptor_group"].isin(groups), f"Not {' or '.join(groups)}")
+    return sample.filtered([Filter("receptor_group", "=", groups)])

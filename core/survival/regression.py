@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-import pandas as pd
 from pydantic import BaseModel
 
-from erlens.core.cohorts.selection import FollowUp, Sample, groups_of, is_continuous, is_numeric
-from erlens.core.survival.concordance import concordance, concordance_gain
-from erlens.core.survival.cox import CoxFit, fit_cox
-from erlens.core.survival.kaplan_meier import Z95, Estimate
+from erlens.core.cohorts.selection import Sample
+from erlens.core.survival.concordance import concordance
+from erlens.core.survival.cox import CoxFit
+from erlens.core.survival.design import Design, hazard_ratio
+from erlens.core.survival.kaplan_meier import Estimate
+from erlens.core.survival.nested import Added, Nested, compare_nested
+from erlens.core.survival.subgroups import Interaction, effect_term, interaction
 from erlens.models.errors import UserError
 
 EVENTS_PER_TERM = 10
@@ -24,18 +25,9 @@ class Term(BaseModel):
     label: str
     hazard_ratio: Estimate
     proportional_hazards_p: float
-
-
-class Added(BaseModel):
-    """What some columns add to the others. Both fits are on the same patients."""
-
-    n: int
-    events: int
-    # The likelihood-ratio test.
-    lr_p: float
-    # The gain in C-index, on the patients that were fitted.
-    delta_c: float | None
-    delta_c_interval: tuple[float | None, float | None]
+    # With its column alone in the model, on the same patients.
+    univariable: Estimate
+    univariable_p: float
 
 
 class Regression(BaseModel):
@@ -49,34 +41,12 @@ class Regression(BaseModel):
     left_out: dict[str, int]
     notes: list[str]
     added: Added | None = None
-
-
-def design_matrix(
-    sample: Sample, columns: Sequence[str]
-) -> tuple[pd.DataFrame, list[tuple[str, float]]]:
-    """A column per term, and each term's label and the step that its ratio is given for."""
-    terms: dict[str, np.ndarray] = {}
-    steps = []
-    for column in columns:
-        values, title = sample.rows[column], sample.cohort.title(column)
-        if values.nunique() < 2:
-            raise UserError(f"'{title}' is the same for all these patients. Leave it out.")
-        if is_numeric(values):
-            terms[column] = values.to_numpy(float)
-            # A ratio per unit of a compressed score looks enormous and means little.
-            spread = (f"per SD ({values.std():.3g})", values.std())
-            usual = spread if is_continuous(values) else ("per unit", 1.0)
-            unit, step = {"age": ("per 10 years", 10.0), "stage": ("per stage", 1.0)}.get(
-                column, usual
-            )
-            steps.append((f"{title}, {unit}", step))
-        else:
-            groups = groups_of(values)
-            reference = groups.value_counts().idxmax()
-            for level in groups.categories.drop(reference):
-                terms[f"{column}={level}"] = np.asarray(groups == level, float)
-                steps.append((f"{title}: {level} against {reference}", 1.0))
-    return pd.DataFrame(terms), steps
+    nested: Nested | None = None
+    # The titles of the columns.
+    strata: list[str] = []
+    # The term whose ratio is given by subgroup.
+    effect: str | None = None
+    interactions: list[Interaction] = []
 
 
 def regress(
@@ -85,36 +55,28 @@ def regress(
     columns: Sequence[str],
     limit: float | None = None,
     add: Sequence[str] = (),
+    strata: Sequence[str] = (),
+    subgroups: Sequence[str] = (),
 ) -> tuple[Regression, Sample]:
-    """With `add`, the model holds those columns too, and is compared with the one without them."""
+    """With `add`, the model holds those columns too, and is compared with the one without them.
+
+    `subgroups` are for the added column or, without one, for the only covariate.
+    """
+    columns, add, strata = (list(dict.fromkeys(names)) for names in (columns, add, strata))
     if not columns:
         raise UserError("Choose at least one variable.")
-    for column in add:
-        if column in columns:
-            title = sample.cohort.title(column)
+    every, title = [*columns, *add, *strata], sample.cohort.title
+    for column in every:
+        if every.count(column) > 1:
+            role = "a covariate" if column in columns else "added"
+            other = "be added" if column in columns and column in add else "be a stratum"
             raise UserError(
-                f"'{title}' is a covariate already, so it cannot be added. Give it once."
+                f"'{title(column)}' is {role} already, so it cannot {other}. Give it once."
             )
-    follow_up = sample.having(*columns, *add).followed(endpoint, limit)
-    x, steps = design_matrix(follow_up.sample, list(dict.fromkeys([*columns, *add])))
-    fit = fit_cox(follow_up.months, follow_up.event, x.to_numpy(), list(x))
-    drifts, overall_drift = fit.proportional_hazards_p()
-    terms = {
-        name: Term(
-            coef=coef,
-            se=se,
-            p=p,
-            label=label,
-            hazard_ratio=Estimate(
-                *np.exp(step * (coef + Z95 * se * np.array([0, -1, 1]))).tolist()
-            ),
-            proportional_hazards_p=drift,
-        )
-        for name, coef, se, p, drift, (label, step) in zip(
-            x, fit.coef, fit.se, fit.p, drifts, steps, strict=True
-        )
-    }
-    events = int(follow_up.event.sum())
+    follow_up = sample.having(*every).followed(endpoint, limit)
+    design = Design.of(follow_up, [*columns, *add], strata)
+    fit = design.fit(list(design.x))
+    terms, events = _terms(design, fit, [*columns, *add]), int(follow_up.event.sum())
     notes = [
         f"{term.label}: the effect changes with time (p = {term.proportional_hazards_p:.2g}), "
         "so its ratio is an average."
@@ -123,32 +85,44 @@ def regress(
     ]
     if events < EVENTS_PER_TERM * len(terms):
         notes.append(f"{events} events are few for {len(terms)} terms: expect overfitting.")
-    risk = x.to_numpy() @ fit.coef
-    index = concordance(follow_up.months, follow_up.event, risk)
+    effect = effect_term(design, add or columns) if subgroups else None
+    interactions = [interaction(design, effect, c) for c in dict.fromkeys(subgroups) if effect]
+    index = concordance(follow_up.months, follow_up.event, design.risk(fit), design.strata)
+    added, nested = compare_nested(design, fit, columns, add) if add else (None, None)
     regression = Regression(
         endpoint=endpoint,
-        n=len(x),
+        n=len(design.x),
         events=events,
         concordance=index.value,
         concordance_interval=(index.low, index.high),
         terms=terms,
-        proportional_hazards_p=overall_drift,
+        proportional_hazards_p=fit.proportional_hazards_p()[1],
         left_out=follow_up.sample.left_out_counts,
-        notes=notes,
-        added=_added(follow_up, columns, fit, risk) if add else None,
+        notes=notes + [tested.note for tested in interactions if tested.note],
+        added=added,
+        nested=nested,
+        strata=list(map(title, strata)),
+        effect=effect,
+        interactions=interactions,
     )
     return regression, follow_up.sample
 
 
-def _added(follow_up: FollowUp, columns: Sequence[str], full: CoxFit, risk: np.ndarray) -> Added:
-    months, event = follow_up.months, follow_up.event
-    x, _ = design_matrix(follow_up.sample, list(dict.fromkeys(columns)))
-    base = fit_cox(months, event, x.to_numpy(), list(x))
-    gain = concordance_gain(months, event, x.to_numpy() @ base.coef, risk)
-    return Added(
-        n=len(months),
-        events=int(event.sum()),
-        lr_p=full.likelihood_ratio_p(base),
-        delta_c=gain.value,
-        delta_c_interval=(gain.low, gain.high),
-    )
+def _terms(design: Design, fit: CoxFit, columns: Sequence[str]) -> dict[str, Term]:
+    alone = {column: design.fit(design.terms_of([column])) for column in columns}
+    terms = {}
+    for at, drift in enumerate(fit.proportional_hazards_p()[0]):
+        column, label, step = design.meanings[name := fit.names[at]]
+        ratio, p = hazard_ratio(fit, name, step)
+        univariable, univariable_p = hazard_ratio(alone[column], name, step)
+        terms[name] = Term(
+            coef=fit.coef[at],
+            se=fit.se[at],
+            p=p,
+            label=label,
+            hazard_ratio=ratio,
+            proportional_hazards_p=drift,
+            univariable=univariable,
+            univariable_p=univariable_p,
+        )
+    return terms

@@ -55,7 +55,7 @@ def fit_risk_model(
             source=source,
             sd=inputs["activity"].std(),
             age_and_stage=simpler,
-            added_p=fit.likelihood_ratio_p(simpler_fit),
+            added_p=fit.likelihood_ratio(simpler_fit)[2],
         )
     return model
 

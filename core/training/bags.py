@@ -17,12 +17,13 @@ from erlens.core.analysis.regions import UNCORRECTED
 from erlens.core.cluster import each_slide
 from erlens.core.cohorts.cohort import RemoteFile
 from erlens.core.progress import Progress
+from erlens.core.reports.tile_maps import Layout
 from erlens.core.slides.pyramid import READER_VERSION, DamagedRegionError
 from erlens.core.slides.slide import Slide
 from erlens.core.slides.units import checked_mpp
 from erlens.core.sources import web
 from erlens.core.sources.remote_slide import remote_slide
-from erlens.core.store.feature_files import is_synthetic, read_factors, read_features
+from erlens.core.store.feature_files import is_synthetic, read_coords, read_factors, read_features
 from erlens.core.store.models import active_models
 from erlens.core.store.slides import content_id, find_record
 from erlens.core.store.stages import kept_stages
@@ -41,7 +42,8 @@ _TRIES = 3
 class Bag:
     name: str
     patient: str
-    # Where its arrays are: "features" (fields by channels), or "picture0" and on, as JPEG.
+    # Where its arrays are: "features" (fields by channels) with the whole slide as "picture0", or
+    # the tiles as "picture0" and on. Pictures are JPEG.
     file: Path
     size: int
     # Of the tiles read, and of the slide as estimated from them; NaN where that was not looked at.
@@ -69,6 +71,17 @@ class Bag:
         """How far some fields' features move with rotation, stain and compression."""
         with np.load(self.file) as stored:
             return stored["changes"]
+
+    def layout(self) -> Layout | None:
+        """None where the tiles' places were not kept."""
+        if is_feature_file(self.file.name):
+            placed = read_coords(self.file)
+            return Layout(*placed) if placed and len(placed[0]) == self.size > 1 else None
+        with np.load(self.file) as stored:
+            if "coords" not in stored:
+                return None
+            side, pixel = stored["lengths"].tolist()
+            return Layout(stored["coords"], side, self.picture(0), pixel)
 
     def _factors(self, name: Literal["areas", "weights"]) -> np.ndarray | float:
         if is_feature_file(self.file.name):

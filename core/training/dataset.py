@@ -13,12 +13,13 @@ from erlens.core.cohorts.classes import EPI, INTERMEDIATE, MES
 from erlens.core.cohorts.cohort import Cohort, RemoteFile
 from erlens.core.cohorts.library import open_cohort
 from erlens.core.cohorts.patients import OUTCOME_COLUMNS
+from erlens.core.cohorts.response import RESPONSES, resistance
 from erlens.core.cohorts.selection import is_numeric, levels
 from erlens.core.cohorts.slide_matching import Match, Why, require_one_patient
 from erlens.core.cohorts.slide_names import listing_columns
 from erlens.core.cohorts.slide_rows import table_rows
 from erlens.core.cohorts.values import plain
-from erlens.core.cohorts.vocabulary import POSITIVE
+from erlens.core.cohorts.vocabulary import POSITIVE, names_response
 from erlens.core.patient_ids import patient_keys, patient_marks, source_site, spelling
 from erlens.core.slides.formats import find_slides
 from erlens.core.store.feature_files import FEATURE_SUFFIXES
@@ -99,6 +100,13 @@ class Dataset:
         column = self.renamed.get(plain(name)) or self.cohort.column(name)
         values = self.patients[column].dropna()
         task = task or _task_of(column) or usual or "other"
+        if (
+            task == "mes_epi"
+            and names_response(column)
+            and (read := resistance(values)) is not None
+        ):
+            # The high score is Mes, which is claimed to go with resistance.
+            return Target(column, task, RESPONSES, read, read)
         kinds = [kind for kind in levels(values) if kind != INTERMEDIATE]
         if len(kinds) == 2:
             label = values.map({kinds[0]: 0.0, kinds[1]: 1.0}).dropna()

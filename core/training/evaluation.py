@@ -9,14 +9,16 @@ from scipy.stats import mannwhitneyu
 
 from erlens.core.analysis.maps import sigmoid
 from erlens.core.analysis.pooling import features_score, patient_score
+from erlens.core.cohorts.response import recorded_resistance
 from erlens.core.cohorts.selection import levels
 from erlens.core.cohorts.vocabulary import LUMINAL, names_response
+from erlens.core.reports.confusion import confusion_of
 from erlens.core.training.bags import Bag
 from erlens.core.training.clinical_baseline import out_of_fold, paper_columns
 from erlens.core.training.dataset import Dataset, Target
 from erlens.core.training.explained import explained_by_measurements
 from erlens.core.training.metrics import auc, correlation, correlation_within, with_interval
-from erlens.core.training.outcome import Baseline, Call, Confusion, Evaluation
+from erlens.core.training.outcome import Baseline, Call, Evaluation
 from erlens.models.card import INDETERMINATE, Calibration, Pooling
 from erlens.models.errors import UserError
 from erlens.models.evidence import WITHIN_SITE, Measurement
@@ -32,7 +34,7 @@ class Scored:
 
     bag: Bag
     score: float
-    tiles: np.ndarray
+    every_tile: np.ndarray
     calibration: Calibration | None
     fold: int = 0
 
@@ -47,13 +49,19 @@ class Scored:
         fold: int = 0,
     ) -> "Scored":
         # A square of the whole slide is no region, and can give no evidence for a map.
-        some = (
-            features[:: -(-len(features) // _TILES_PER_SLIDE)]
-            if pooling.over != "squares"
-            else features[:0]
-        )
+        tiles = features[:0] if pooling.over == "squares" else features
         score = features_score(pooling, head, features, bag.areas())
-        return cls(bag, score, sigmoid(head(some)), calibration, fold)
+        return cls(bag, score, sigmoid(head(tiles)), calibration, fold)
+
+    @property
+    def tiles(self) -> np.ndarray:
+        """About as many of each slide, so that a large one does not outweigh the others."""
+        return self.every_tile[:: max(1, -(-len(self.every_tile) // _TILES_PER_SLIDE))]
+
+    def probability(self, scores: np.ndarray) -> np.ndarray:
+        if self.calibration is None:
+            return np.full(len(scores), np.nan)
+        return self.calibration.probability(scores.astype(float))
 
 
 def patient_table(scored: Sequence[Scored], data: Dataset, target: Target) -> pd.DataFrame:
@@ -67,16 +75,26 @@ def patient_table(scored: Sequence[Scored], data: Dataset, target: Target) -> pd
         score = patient_score(
             [(s.score, s.bag.tumour_mm2 if measured else s.bag.size) for s in slides]
         )
-        calibration = slides[0].calibration
         rows[patient] = {
             "score": score,
-            "probability": float(calibration.probability(score)) if calibration else np.nan,
+            "probability": slides[0].probability(np.array([score]))[0],
             "tumour_share": np.mean([s.bag.tumour_share for s in slides]),
             "fold": slides[0].fold,
         }
     table = pd.DataFrame.from_dict(rows, orient="index")
     about = data.patients.loc[table.index, ["patient", "site", "in_population"]]
-    return about.join(table).assign(value=target.value, label=target.label)
+    table = about.join(table).assign(value=target.value, label=target.label)
+    resistant = recorded_resistance(data.patients) if target.task == "mes_epi" else None
+    return table if resistant is None else table.assign(resistant=resistant)
+
+
+def slide_table(scored: Sequence[Scored], patients: pd.DataFrame) -> pd.DataFrame:
+    """Each slide has its patient's row and key, with a score of its own."""
+    return patients.loc[[slide.bag.patient for slide in scored]].assign(
+        slide=[slide.bag.name for slide in scored],
+        score=[slide.score for slide in scored],
+        probability=[slide.probability(np.array([slide.score]))[0] for slide in scored],
+    )
 
 
 def measure(
@@ -123,7 +141,7 @@ def evaluate(
     who = (
         "ER-positive patients" if "er" in clinical and clinical["er"].notna().any() else "Patients"
     )
-    slides = table.loc[[s.bag.patient for s in scored]].assign(score=[s.score for s in scored])
+    slides = slide_table(scored, table)
     tiles = slides.iloc[np.repeat(np.arange(len(scored)), [len(s.tiles) for s in scored])].assign(
         score=np.concatenate([s.tiles for s in scored])
     )
@@ -220,7 +238,13 @@ def evaluate(
         auc_interval=headline.interval if headline else None,
         pearson_r=linear.value if linear and linear.interval else None,
         measurements=[m for m in (*found, response) if m],
-        confusion=_confusion(used),
+        confusion=confusion_of(used),
+        response={
+            unit: counted
+            for unit, rows in (("patient", used), ("slide", slides[slides["in_population"]]))
+            if "resistant" in rows and (counted := confusion_of(rows, "resistant"))
+        },
+        classes=target.classes,
         calls=_calls(used, target.classes),
         clinical_baseline=baselines[0],
         by_site=[_site(str(site), rows) for site, rows in used.groupby("site")],
@@ -257,23 +281,6 @@ def _response(table: pd.DataFrame, clinical: pd.DataFrame) -> tuple[Measurement 
             )
             return measured, [f"Scores by {column}: Mann-Whitney p = {p:.2g}."]
     return None, []
-
-
-def _confusion(used: pd.DataFrame) -> Confusion | None:
-    rows = used.dropna(subset=["label", "probability"])
-    if rows.empty:
-        return None
-    called, truth = rows["probability"] > 0.5, rows["label"] == 1
-    return Confusion(
-        true_positive=(called & truth).sum(),
-        false_positive=(called & ~truth).sum(),
-        false_negative=(~called & truth).sum(),
-        true_negative=(~called & ~truth).sum(),
-        indeterminate=rows["probability"].between(*INDETERMINATE, "neither").sum(),
-        accuracy=(called == truth).mean(),
-        ppv=truth[called].mean() if called.any() else None,
-        npv=1 - truth[~called].mean() if not called.all() else None,
-    )
 
 
 def _calls(used: pd.DataFrame, classes: tuple[str, str]) -> list[Call]:

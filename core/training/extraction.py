@@ -16,6 +16,7 @@ from erlens.core.analysis.sampling import Sample, Sampling, sample_fields
 from erlens.core.analysis.squares import square_features
 from erlens.core.analysis.tissue import tissue_stage
 from erlens.core.progress import Progress, part_of
+from erlens.core.reports.tile_maps import MAP_SIDE
 from erlens.core.slides.fields import Fields
 from erlens.core.slides.grid import Grid
 from erlens.core.slides.slide import Slide
@@ -93,7 +94,13 @@ def extract(
     some = sampled(np.ones(len(places), bool), count)
     # Halved in variance, to be each view's distance from the mean of all.
     changes = (_augmented_features(embedder, places[some]) - features[some]) / np.sqrt(2)
+    step = -(-max(slide.overview.shape) // MAP_SIDE)
     return about_bag(slide, len(places), sample) | {
+        **packed_pictures(
+            [slide.for_display(np.ascontiguousarray(slide.overview[::step, ::step]))]
+        ),
+        "coords": np.array(fields.corners(places)),
+        "lengths": np.array([fields.side, step * slide.overview_downsample]),
         "features": features,
         "areas": fields.scanned_share()[tuple(places.T)],
         "weights": weights[tuple(places.T)],

@@ -15,7 +15,7 @@ def runs_of(workspace: Workspace, model: str) -> list[str]:
 
 def forget_model(workspace: Workspace, name: str) -> None:
     """Its held-out scores and tests go. A run goes with its last model, which frees its name."""
-    for predictions in workspace.runs.glob(f"*/{name}.parquet"):
+    for predictions in workspace.runs.rglob(f"{name}.parquet"):
         workspace.history.remove(predictions)
     # A finished validation keeps each patient's score in the queue.
     for job in jobs.find_all(workspace, "").values():

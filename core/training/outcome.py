@@ -1,20 +1,11 @@
 """What a test of a model found, as it is stored and shown."""
 
+import pandas as pd
 from pydantic import BaseModel
 
+from erlens.core.reports.confusion import Confusion
+from erlens.core.reports.training_figures import Tested
 from erlens.models.evidence import Measurement
-
-
-class Confusion(BaseModel):
-    true_positive: int
-    false_positive: int
-    false_negative: int
-    true_negative: int
-    # Patients that would get no call. Above, they count by the side that they lean to.
-    indeterminate: int
-    accuracy: float
-    ppv: float | None
-    npv: float | None
 
 
 class Call(BaseModel):
@@ -49,7 +40,15 @@ class Evaluation(BaseModel):
     pearson_r: float | None
     measurements: list[Measurement]
     confusion: Confusion | None = None
+    # The Mes call against endocrine resistance, by "patient" and by "slide".
+    response: dict[str, Confusion] = {}
+    classes: tuple[str, str] = ("Low", "High")
     calls: list[Call] = []
     clinical_baseline: Baseline | None = None
     by_site: list[dict[str, str | int | float | None]] = []
     notes: list[str] = []
+
+    def with_rows(
+        self, patients: pd.DataFrame, slides: pd.DataFrame | None, synthetic: bool
+    ) -> Tested:
+        return Tested(patients, slides, self.target, self.classes, synthetic)

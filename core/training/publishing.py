@@ -18,6 +18,7 @@ from erlens.core.training import runs
 from erlens.core.training.check import Check
 from erlens.core.training.dataset import roster_of
 from erlens.core.training.evaluation import Scored, evaluate
+from erlens.core.training.held_out_slides import held_out_slides
 from erlens.core.training.outcome import Evaluation
 from erlens.core.training.splits import Folds
 from erlens.core.workspace import Workspace
@@ -66,7 +67,10 @@ def publish(workspace: Workspace, checked: Check, name: str, learnt: Learnt) -> 
     model = Model(card, learnt.encoder, learnt.head)
     save_model(model, workspace.models)
     origin = card.source(model.digest)
-    runs.save_predictions(workspace, checked.request.name, name, data.with_outcomes(table))
+    by_slide = held_out_slides(learnt.held_out, table, data, target)
+    runs.save_predictions(
+        workspace, checked.request.name, name, data.with_outcomes(table), by_slide
+    )
     change = Change(
         action=f"Added the held-out scores of {name}", subject=checked.request.cohort or ""
     )

@@ -14,6 +14,7 @@ from pydantic import BaseModel, RootModel
 
 from erlens.core import jobs
 from erlens.core.history import Change
+from erlens.core.reports.training_figures import Tested
 from erlens.core.store.models import library
 from erlens.core.training.outcome import Evaluation
 from erlens.core.training.recipes import Settings, settings_for
@@ -147,11 +148,15 @@ def run_names(workspace: Workspace) -> list[str]:
     return sorted(path.parent.name for path in workspace.runs.glob("*/run.json"))
 
 
-def delete_run(workspace: Workspace, name: str) -> None:
-    """Its models stay, and so do the scores that it added to a cohort."""
+def require_run(workspace: Workspace, name: str) -> None:
     if name not in (names := run_names(workspace)):
         known = f"Choose from: {', '.join(names)}." if names else "Nothing has been trained."
         raise UserError(f"There is no run '{name}'. {known}")
+
+
+def delete_run(workspace: Workspace, name: str) -> None:
+    """Its models stay, and so do the scores that it added to a cohort."""
+    require_run(workspace, name)
     change = Change(action="Deleted the training run", subject=name, removal=True)
     with while_idle(workspace, name), workspace.transaction(change) as history:
         history.remove(run_folder(workspace, name))
@@ -173,11 +178,30 @@ def interim_results(workspace: Workspace, name: str) -> list[Interim]:
     return [Interim(**each) for each in json.loads(path.read_bytes())] if path.exists() else []
 
 
-def save_predictions(workspace: Workspace, run: str, model: str, table: pd.DataFrame) -> None:
-    with replacing(run_folder(workspace, run) / f"{model}.parquet") as unfinished:
-        table.to_parquet(unfinished)
+def save_predictions(
+    workspace: Workspace, run: str, model: str, patients: pd.DataFrame, slides: pd.DataFrame
+) -> None:
+    for path, table in zip(
+        _prediction_paths(workspace, run, model), (patients, slides), strict=True
+    ):
+        with replacing(path) as unfinished:
+            table.to_parquet(unfinished)
 
 
 def predictions(workspace: Workspace, run: str, model: str) -> pd.DataFrame | None:
-    path = run_folder(workspace, run) / f"{model}.parquet"
+    return _table(_prediction_paths(workspace, run, model)[0])
+
+
+def tested(workspace: Workspace, run: str, outcome: Outcome) -> Tested | None:
+    """None for a tumour model, which scores no patient."""
+    patients, slides = map(_table, _prediction_paths(workspace, run, outcome.model))
+    return None if patients is None else outcome.with_rows(patients, slides, outcome.synthetic)
+
+
+def _prediction_paths(workspace: Workspace, run: str, model: str) -> tuple[Path, Path]:
+    folder = run_folder(workspace, run)
+    return folder / f"{model}.parquet", folder / "slides" / f"{model}.parquet"
+
+
+def _table(path: Path) -> pd.DataFrame | None:
     return pd.read_parquet(path) if path.exists() else None

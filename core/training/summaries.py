@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from erlens.core.reports.confusion import Confusion
 from erlens.core.reports.wording import measurement_text
 from erlens.models.evidence import VERDICT_MEANINGS, Measurement
 
@@ -33,6 +34,10 @@ def _test_lines(outcome: Mapping[str, Any], finding: str) -> list[str]:
     lines += [
         f"  Called {call['name']}: right in {call['right']:,} of {call['patients']:,} patients"
         for call in outcome["calls"]
+    ]
+    lines += [
+        f"  Mes against endocrine resistance, by {unit}: {Confusion(**counted).sentence()}"
+        for unit, counted in outcome["response"].items()
     ]
     return lines + [f"  {note}" for note in outcome["notes"]]
 

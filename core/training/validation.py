@@ -1,18 +1,24 @@
 """Tests a frozen image model on patients that it did not learn from."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from erlens.core.cohorts.slide_matching import match_summary
 from erlens.core.cohorts.values import plain
 from erlens.core.progress import Progress
+from erlens.core.reports.training_figures import Tested
 from erlens.core.store.models import find_model
 from erlens.core.training.bags import collect_bags
 from erlens.core.training.dataset import Dataset, Target, is_feature_file, load_dataset, roster_of
 from erlens.core.training.encoder_choice import require_made_for, shared_origin
 from erlens.core.training.evaluation import Scored, evaluate
 from erlens.core.training.extraction import Extraction
+from erlens.core.training.held_out_slides import held_out_slides
 from erlens.core.training.outcome import Evaluation
 from erlens.core.training.recipes import Settings
 from erlens.core.training.repeated_patients import ask_about_rows, require_patients
@@ -85,15 +91,30 @@ def validate_job(
         "trained_on": seen,
         "matched": match_summary(data.matches),
     }
-    return (
-        evaluation.model_dump(mode="json")
-        | summary
-        | {
-            "patients": data.with_outcomes(table)
-            .astype(object)
-            .where(lambda t: t.notna(), None)
-            .to_dict("records")
-        }
+    rows = {
+        "patients": data.with_outcomes(table),
+        "slides": held_out_slides(scored, table, data, truth),
+    }
+    records = {
+        unit: json.loads(own.to_json(orient="records", double_precision=15))
+        for unit, own in rows.items()
+    }
+    return evaluation.model_dump(mode="json") | summary | records
+
+
+def tested_of(result: dict[str, Any]) -> Tested:
+    """From what `validate_job` returned, in which a missing number is None."""
+    patients, slides = (
+        pd.DataFrame(
+            [
+                {k: np.nan if v is None else v for k, v in row.items()}
+                for row in result.get(unit, ())
+            ]
+        )
+        for unit in ("patients", "slides")
+    )
+    return Evaluation(**result).with_rows(
+        patients, slides if len(slides) else None, result["synthetic"]
     )
 
 

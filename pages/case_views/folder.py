@@ -9,8 +9,8 @@ from erlens.core.cases.practice import practice_case
 from erlens.core.slides.formats import SINGLE_FILE_SUFFIXES, subfolders
 from erlens.core.store.slides import add_upload, choose_folder
 from erlens.core.workspace import Workspace
+from erlens.pages.widgets.fetch_panel import show_fetch
 from erlens.pages.widgets.open_slide import show_slide
-from erlens.pages.widgets.tcga_panel import show_fetch
 from erlens.pages.widgets.text import explained
 
 EXAMPLE_SLIDES = 3

@@ -19,6 +19,10 @@ from erlens.pages.widgets.questions import ask_questions
 from erlens.pages.widgets.text import literal
 
 
+def job_key(cohort: str) -> str:
+    return f"signatures/{cohort}"
+
+
 def show(selection: Selection) -> None:
     if hidden("Expression files are"):
         return
@@ -29,7 +33,7 @@ def show(selection: Selection) -> None:
             "with Import a cohort."
         )
         return
-    key = f"signatures/{name}"
+    key = job_key(name)
     job_panel.show(workspace, job := _current_job(selection, key))
     if job and job.active:
         return

@@ -1,10 +1,8 @@
 """The controls that divide a cohort into groups."""
 
-import streamlit as st
-
 from erlens.core.cohorts.selection import Split, is_continuous
 from erlens.pages.widgets.cohort_picker import Selection
-from erlens.pages.widgets.remembered import choose_one
+from erlens.pages.widgets.remembered import choose_number, choose_one
 
 _SPLITS = {
     "median": "At the median",
@@ -26,27 +24,13 @@ def pick_grouping(selection: Selection, disabled: bool = False) -> tuple[str | N
     )
     if disabled or column is None or not is_continuous(cohort.patients[column]):
         return column, None
-    method = st.selectbox(
-        "Split",
-        _SPLITS,
-        format_func=_SPLITS.__getitem__,
-        key="split",
-        persist_state="session",
-        width=170,
-    )
-    at = 0.5
+    key = selection.key
+    method = choose_one("Split", list(_SPLITS), _SPLITS.__getitem__, key("split"), width=170)
+    at: float | None = 0.5
     if method == "quantile":
-        at = st.number_input(
-            "Quantile", 0.01, 0.99, 0.5, 0.05, key="quantile", persist_state="session", width=150
-        )
+        at = choose_number("Quantile", key("quantile"), 0.5, (0.01, 0.99), 0.05, width=150)
     elif method == "value":
-        middle = float(cohort.patients[column].median())
-        at = st.number_input(
-            "Low is up to",
-            value=middle,
-            format="%g",
-            key=selection.key(f"cut {column}"),
-            persist_state="session",
-            width=150,
-        )
+        # To the digits that are shown, so that the cut is the number on the screen.
+        middle = float(f"{cohort.patients[column].median():g}")
+        at = choose_number("Low is up to", key(f"cut {column}"), middle, width=150)
     return column, Split(method, at)  # type: ignore[arg-type]

@@ -1,5 +1,6 @@
 """Import: files in, columns matched, doubts settled, and the result seen before it is kept."""
 
+from functools import partial
 from pathlib import Path
 
 import streamlit as st
@@ -14,12 +15,12 @@ from erlens.core.cohorts.tables import Table, read_files
 from erlens.core.cohorts.vocabulary import ENDPOINTS
 from erlens.core.reports.import_summary import ImportSummary, endpoint_curve
 from erlens.core.reports.survival_figures import small_curve_figure
-from erlens.core.sources.tcga import NAME
 from erlens.core.workspace import Workspace
+from erlens.pages.cohort_views import public_cohorts
+from erlens.pages.cohort_views.public_cohorts import Fetched
 from erlens.pages.cohort_views.storing import offer_import
 from erlens.pages.widgets.downloads import csv_button
 from erlens.pages.widgets.questions import ask_questions
-from erlens.pages.widgets.tcga_panel import show_fetch
 from erlens.pages.widgets.text import explained, literal
 
 HER2_RULES = {"ish": "ISH decides where present", "ihc": "IHC alone"}
@@ -29,23 +30,27 @@ def show(workspace: Workspace) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.title("Import a cohort")
         st.button("Back", on_click=st.session_state.update, args=({"importing": False},))
-    uploads = st.file_uploader(
-        "CSV, text, Excel, SPSS or Stata tables as you saved or downloaded them. Several are "
-        "joined on the patient.",
-        accept_multiple_files=True,
+    series = public_cohorts.fetched_series(workspace)
+    uploads = (
+        []
+        if series
+        else st.file_uploader(
+            "CSV, text, Excel, SPSS or Stata tables as you saved or downloaded them. Several are "
+            "joined on the patient.",
+            accept_multiple_files=True,
+        )
     )
-    if not uploads:
-        _offer_tcga(workspace)
+    if not (uploads or series):
+        public_cohorts.show(workspace)
         return
     # Corrections and answers belong to these files, not to the next ones of the same name.
-    scope = " ".join(upload.file_id for upload in uploads)
+    scope = series.scope if series else " ".join(upload.file_id for upload in uploads)
     draft = st.session_state.setdefault(scope, {"columns": {}, "answers": {}, "sheets": {}})
     if "parts" not in draft or draft["answered"] != draft["answers"]:
         draft["answered"] = dict(draft["answers"])
         with st.spinner("Reading the files"):
-            files = [
-                (file.name, file.getvalue(), draft["sheets"].get(file.name, "")) for file in uploads
-            ]
+            contents = [series.file()] if series else [(f.name, f.getvalue()) for f in uploads]
+            files = [(name, content, draft["sheets"].get(name, "")) for name, content in contents]
             draft["parts"] = read_parts(
                 read_files(files), Choices(draft["columns"], draft["answers"])
             )
@@ -55,7 +60,8 @@ def show(workspace: Workspace) -> None:
     # The files' panels keep their place, and so stay open, whatever is shown above them.
     with st.container(key="understood"), explained():
         if not unanswered(questions):
-            _show_result(workspace, parts, Path(uploads[0].name).stem, scope)
+            name = series.accession if series else Path(uploads[0].name).stem
+            _show_result(workspace, parts, name, scope, series)
     for part in parts:
         _show_matches(part, draft)
 
@@ -68,27 +74,6 @@ def show_remarks(cohort: Cohort) -> None:
             counts = remarks.value_counts(["What", "Reason", "Column"], sort=False)
             st.dataframe(counts.rename("Count").reset_index(), hide_index=True)
             csv_button("Each of them as CSV", remarks, "not-imported")
-
-
-def _offer_tcga(workspace: Workspace) -> None:
-    with st.container(border=True):
-        st.subheader("Or get TCGA-BRCA", anchor=False)
-        st.write(
-            "Outcomes, receptors and RNA scores from cBioPortal, with the list of "
-            "slides from the GDC."
-        )
-        if fetched := show_fetch(workspace, "tcga", "Check size and time", _tcga_choices):
-            st.session_state.update(importing=False, cohort=fetched["name"])
-            st.rerun()
-
-
-def _tcga_choices() -> dict[str, str]:
-    with st.container(horizontal=True):
-        name = st.text_input("Name", NAME, width=240)
-        kind = st.selectbox(
-            "Slides", ["diagnostic", "frozen"], format_func=str.capitalize, width=200
-        )
-    return {"name": name, "kind": kind}
 
 
 def _remember(draft: dict, place: dict, name: str, key: str) -> None:
@@ -140,7 +125,11 @@ def _show_matches(part: PatientTable, draft: dict) -> None:
 
 
 def _show_result(
-    workspace: Workspace, parts: list[PatientTable], suggested: str, scope: str
+    workspace: Workspace,
+    parts: list[PatientTable],
+    suggested: str,
+    scope: str,
+    series: Fetched | None,
 ) -> None:
     """What was understood comes first, and the button after it."""
     her2 = st.session_state.get(f"her2 {scope}", "ish")
@@ -163,7 +152,7 @@ def _show_result(
                 width=300,
                 key=f"keep {scope}",
             )
-    offer_import(workspace, draft.cohort, scope)
+    offer_import(workspace, draft.cohort, scope, partial(series.score, draft) if series else None)
     show_remarks(draft.cohort)
 
 

@@ -14,7 +14,7 @@ from erlens.core.molecular.enrichment import gsea_job, mes_against_epi
 from erlens.core.reports import molecular_figures as figures
 from erlens.core.reports.wording import p_phrase, with_limits
 from erlens.core.survival.kaplan_meier import Estimate
-from erlens.pages.cohort_views import expression
+from erlens.pages.cohort_views import expression, response
 from erlens.pages.cohort_views.scatter import show_scatter
 from erlens.pages.widgets import job_panel
 from erlens.pages.widgets.cohort_picker import Selection
@@ -37,6 +37,7 @@ def show(selection: Selection) -> None:
         ),
         "Clinical baseline": ("emt_class" in has, _baseline),
         "Add expression": (True, expression.show),
+        "Slide's call by response": (any(map(names_response, has)), response.show),
     }
     views = {name: view for name, (possible, view) in offered.items() if possible}
     chosen = next(iter(views))
@@ -189,5 +190,5 @@ def _baseline(selection: Selection) -> None:
         f"Mes against Epi in {len(truth):,} patients, by logistic regression with {FOLDS}-fold "
         "cross-validation. The EMT paper reported 0.69."
     )
-    show_figure(figures.roc_figure(truth, predicted), "clinical-roc")
+    show_figure(figures.roc_figure({"Clinical variables": (truth, predicted)}), "clinical-roc")
     show_left_out(sample, "baseline")

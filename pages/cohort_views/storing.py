@@ -1,5 +1,7 @@
 """The last step of an import: the cohort's name, and the question before one is replaced."""
 
+from collections.abc import Callable
+
 import streamlit as st
 
 from erlens.core.cohorts.cohort import Cohort, cohort_revision
@@ -8,8 +10,13 @@ from erlens.core.workspace import Workspace
 from erlens.pages.widgets.text import explained, literal
 
 
-def offer_import(workspace: Workspace, cohort: Cohort, scope: str) -> None:
-    """A form, as only a form sends what has been typed together with the click."""
+def offer_import(
+    workspace: Workspace, cohort: Cohort, scope: str, then: Callable[[str], None] | None
+) -> None:
+    """A form, as only a form sends what has been typed together with the click.
+
+    `then` is given the name once the cohort is stored.
+    """
     # A plain dictionary, as a second click stops a run at its next use of the session's state.
     state = st.session_state.setdefault(f"state {scope}", {})
     with st.form(f"store {scope}", border=False):
@@ -26,6 +33,8 @@ def offer_import(workspace: Workspace, cohort: Cohort, scope: str) -> None:
             if "stored" not in state and (agreed or clicked and not revision):
                 store_cohort(workspace, named, agreed)
                 state["stored"] = name
+                if then:
+                    then(name)
             if "stored" in state:
                 st.session_state.update(importing=False, cohort=state["stored"])
                 st.rerun()

@@ -6,16 +6,16 @@ import streamlit as st
 from erlens.core import jobs
 from erlens.core.reports import training_figures as figures
 from erlens.core.training import runs
-from erlens.core.training.outcome import Evaluation
 from erlens.core.training.presets import preset_job
 from erlens.core.training.train import train_job
 from erlens.core.workspace import Workspace
 from erlens.models.errors import UserError
+from erlens.pages.train_views.evaluation import show_evaluation
 from erlens.pages.widgets import job_panel
 from erlens.pages.widgets.build_panel import show_interim
 from erlens.pages.widgets.choices import steady_selectbox
-from erlens.pages.widgets.downloads import csv_button, show_figure, show_table
-from erlens.pages.widgets.model_card import evidence_text, show_measurements
+from erlens.pages.widgets.downloads import show_table
+from erlens.pages.widgets.model_card import evidence_text
 from erlens.pages.widgets.text import guarded, literal, synthetic_badge
 
 
@@ -118,9 +118,7 @@ def show_outcomes(workspace: Workspace, run: runs.Run) -> None:
             synthetic_badge()
         standing = evidence_text(card) if card else "The model is no longer in the library."
         st.caption(literal(f"{standing} The figures below are this run's, by {outcome.split}."))
-        show_evaluation(
-            outcome, runs.predictions(workspace, run.request.name, outcome.model), outcome.model
-        )
+        show_evaluation(outcome, runs.tested(workspace, run.request.name, outcome), outcome.model)
     if run.skipped:
         with st.expander(f"{len(run.skipped):,} files were skipped"):
             show_table(
@@ -133,29 +131,3 @@ def show_outcomes(workspace: Workspace, run: runs.Run) -> None:
             label="Choose the active models",
             icon=":material/arrow_forward:",
         )
-
-
-def show_evaluation(evaluation: Evaluation, patients: pd.DataFrame | None, name: str) -> None:
-    if evaluation.auc is not None:
-        st.metric("Held-out AUC", f"{evaluation.auc:.2f}")
-    for note in evaluation.notes:
-        st.write(literal(note))
-    if patients is not None and evaluation.auc is not None:
-        drawn = figures.evaluation_figures(patients)
-        for column, (kind, chart) in zip(st.columns(len(drawn)), drawn.items(), strict=True):
-            with column:
-                show_figure(chart, f"{kind}-{name}")
-    with st.expander("Every measurement"):
-        show_measurements(evaluation.measurements)
-        if evaluation.confusion:
-            counts = pd.DataFrame([evaluation.confusion.model_dump()]).round(2).fillna("")
-            show_table(
-                counts.rename(
-                    columns=lambda c: c.upper() if len(c) == 3 else c.replace("_", " ").capitalize()
-                ),
-                f"confusion-{name}",
-            )
-        if evaluation.by_site:
-            show_table(pd.DataFrame(evaluation.by_site).fillna(""), f"sites-{name}")
-        if patients is not None:
-            csv_button("Each patient's held-out score", patients, f"scores-{name}")

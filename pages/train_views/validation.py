@@ -14,12 +14,12 @@ from erlens.core.store.models import library
 from erlens.core.training.dataset import find_inputs
 from erlens.core.training.outcome import Evaluation
 from erlens.core.training.recipes import Settings
-from erlens.core.training.validation import validate_job
+from erlens.core.training.validation import tested_of, validate_job
 from erlens.core.workspace import Workspace
 from erlens.models.evidence import VERDICT_MEANINGS
 from erlens.models.registry import Model
+from erlens.pages.train_views.evaluation import show_evaluation
 from erlens.pages.train_views.labels import Labels, ask_labels, settled_dataset
-from erlens.pages.train_views.results import show_evaluation
 from erlens.pages.widgets import job_panel
 from erlens.pages.widgets.choices import steady_selectbox
 from erlens.pages.widgets.matches import offer_matches
@@ -130,6 +130,5 @@ def _show_result(result: dict[str, Any], model: Model | None) -> None:
         st.subheader(f"Evidence from all its tests: {level}", anchor=False)
         if model:
             st.write(evidence_text(model.card))
-    patients = pd.DataFrame(result["patients"]).map(lambda v: float("nan") if v is None else v)
-    show_evaluation(Evaluation(**result), patients, "validation")
+    show_evaluation(Evaluation(**result), tested_of(result), "validation")
     show_notes(f"Skipped {file}: {reason}" for file, reason in result["skipped"].items())

@@ -1,5 +1,7 @@
 """Choosing a cohort and narrowing it."""
 
+import textwrap
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,14 +10,19 @@ import streamlit as st
 from erlens.core.cohorts.cohort import Cohort, cohort_revision
 from erlens.core.cohorts.identifiers import without_identifiers
 from erlens.core.cohorts.library import GBSG2, cohort_names, open_cohort
-from erlens.core.cohorts.selection import Filter, Sample, is_continuous, level_name, levels
+from erlens.core.cohorts.selection import Filter, Sample
 from erlens.core.cohorts.vocabulary import ENDPOINTS
 from erlens.core.workspace import Workspace
 from erlens.models.errors import UserError
 from erlens.pages.widgets.choices import steady_selectbox
+from erlens.pages.widgets.filters import pick_filters, set_filters
 from erlens.pages.widgets.presenting import presenting
-from erlens.pages.widgets.remembered import choose_many, choose_one, choose_range
+from erlens.pages.widgets.remembered import choose_number, choose_one
 from erlens.pages.widgets.text import literal, synthetic_badge
+
+# Filters as an address gives them, until their cohort is open and they can be read.
+WANTED_FILTERS = "wanted filters"
+_BADGE_LETTERS = 60
 
 
 @dataclass(frozen=True)
@@ -39,48 +46,52 @@ class Selection:
         return self.endpoint
 
     def key(self, name: str) -> str:
-        """A widget's choices belong to one cohort."""
-        return f"{name} {self.cohort.about.name}"
+        return cohort_key(self.cohort, name)
+
+
+def cohort_key(cohort: Cohort, name: str) -> str:
+    """A widget's choices belong to one cohort."""
+    return f"{name} {cohort.about.name}"
+
+
+def shown_cohort(workspace: Workspace, name: str) -> Cohort:
+    cohort = open_cohort(workspace, name)
+    return without_identifiers(cohort) if presenting() and name != GBSG2 else cohort
 
 
 def pick_cohort(
-    workspace: Workspace, with_endpoint: bool = True, with_limit: bool = True
+    workspace: Workspace,
+    with_endpoint: bool = True,
+    with_limit: bool = True,
+    widen: Callable[[Cohort], Cohort] = lambda cohort: cohort,
 ) -> Selection:
-    """Lays its controls into the current row."""
+    """Lays its controls into the current row. `widen` may add controls, and variables by them."""
     names = cohort_names(workspace)
+    wanted = st.session_state.pop(WANTED_FILTERS, None)
     if (chosen := st.session_state.get("cohort")) and chosen not in names:
-        st.session_state["lost cohort"] = chosen
+        st.session_state["lost cohort"], wanted = chosen, None
     forget = partial(st.session_state.pop, "lost cohort", None)
-    name = steady_selectbox("Cohort", names, "cohort", on_change=forget, width=220)
+    name = steady_selectbox("Cohort", names, "cohort", on_change=forget, width=200)
     # Read first, so that it is never newer than what is shown.
     revision = cohort_revision(workspace, name)
-    cohort = open_cohort(workspace, name)
-    if presenting() and name != GBSG2:
-        cohort = without_identifiers(cohort)
-    endpoint = limit = None
+    cohort = shown_cohort(workspace, name)
+    key, endpoint, limit = partial(cohort_key, cohort), None, None
     if with_endpoint:
-        endpoint = choose_one(
-            "Endpoint", cohort.endpoints, ENDPOINTS.__getitem__, f"endpoint {name}", width=240
-        )
+        titles = ENDPOINTS.__getitem__
+        endpoint = choose_one("Endpoint", cohort.endpoints, titles, key("endpoint"), width=240)
     if with_limit:
-        limit = st.number_input(
-            "Time limit, months",
-            1,
-            1200,
-            None,
-            12,
-            key=f"limit {name}",
-            placeholder="None",
-            persist_state="session",
-            width=170,
-        )
-    with st.popover("Filter", icon=":material/filter_list:"):
-        filters = _filters(cohort)
-    if filters:
-        st.badge(
-            literal(", ".join(cohort.title(f.column) for f in filters if f.comparison != "<=")),
-            icon=":material/filter_list:",
-        )
+        label, within = "Time limit, months", (1, 1200)
+        limit = choose_number(label, key("limit"), None, within, 12, placeholder="None", width=160)
+    filtering = st.popover("Filter", icon=":material/filter_list:")
+    cohort = widen(cohort)
+    refused = [] if wanted is None else set_filters(cohort, wanted)
+    with filtering:
+        filters = pick_filters(cohort)
+    for one in filters:
+        words = textwrap.shorten(one.in_words(cohort), _BADGE_LETTERS, placeholder=" …")
+        st.badge(literal(words), icon=":material/filter_list:")
+    if refused:
+        st.badge(f"{len(refused)} of the link's filters could not be applied", color="red")
     if cohort.about.synthetic:
         synthetic_badge()
     return Selection(workspace, cohort, filters, endpoint, limit, revision)
@@ -89,23 +100,3 @@ def pick_cohort(
 def lost_cohort() -> str | None:
     """The chosen cohort that was no longer there, until the user chooses another."""
     return st.session_state.get("lost cohort")
-
-
-def _filters(cohort: Cohort) -> list[Filter]:
-    name = cohort.about.name
-    filters = []
-    for column in choose_many(
-        "Filter by", cohort.variables, cohort.title, f"filters {name}", width=380
-    ):
-        values, title = cohort.patients[column], literal(cohort.title(column))
-        if is_continuous(values):
-            whole = (float(values.min()), float(values.max()))
-            if ends := choose_range(title, *whole, f"range {name} {column}"):
-                filters += [Filter(column, ">=", ends[:1]), Filter(column, "<=", ends[1:])]
-            continue
-        key = f"levels {name} {column}"
-        # A value that nobody has any more stays chosen, or the filter would let everyone through.
-        options = list(dict.fromkeys([*levels(values), *st.session_state.get(key, ())]))
-        if kept := choose_many(title, options, partial(level_name, column), key, placeholder="All"):
-            filters.append(Filter(column, "=", tuple(kept)))
-    return filters

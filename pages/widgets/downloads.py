@@ -1,43 +1,86 @@
 """Figures and tables, each with its download."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import cast
 
 import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from erlens.core.cohorts.csv_files import to_csv
+from erlens.core.cohorts.csv_files import inert, to_csv
 from erlens.core.cohorts.selection import Sample
+from erlens.core.reports.labels import labels_of, relabelled, subject_of
+from erlens.core.reports.print_figures import FORMATS, WIDTHS_MM, Width, printed
+from erlens.core.reports.word_tables import table_html
+from erlens.pages.widgets.remembered import choose_pill, choose_text
 from erlens.pages.widgets.text import literal
 
-_SAVE_BUTTONS = Path(__file__).with_name("save_figure.js").read_text("utf-8")
+_COPY_BUTTON = Path(__file__).with_name("copy_table.js").read_text("utf-8")
+_WIDTHS = {width: f"{width.capitalize()} column, {mm} mm" for width, mm in WIDTHS_MM.items()}
 
 
-def show_figure(figure: go.Figure, name: str) -> None:
-    """The browser that drew the figure also exports it, so no renderer is needed here."""
-    with st.container(key=f"figure-{name}", gap=None):
+def show_figure(figure: go.Figure, name: str) -> tuple[Width, dict[str, str]]:
+    """Returns the width and the labels that were chosen for it."""
+    # A new word for the group "1" must not pass to another variable's group "1".
+    keys = {old: f"label {name} {subject_of(figure)} {old}" for old in labels_of(figure)}
+    labels = {old: st.session_state[key] for old, key in keys.items() if key in st.session_state}
+    labels = {old: new for old, new in labels.items() if new != old}
+    figure, width = relabelled(figure, labels), st.session_state.get(f"width {name}", "double")
+    with st.container(key=f"figure-{name}", gap=None, horizontal_alignment="right"):
         st.plotly_chart(figure, key=f"chart-{name}", config={"displayModeBar": False})
-        buttons = st.components.v2.component("save_figure", js=_SAVE_BUTTONS, isolate_styles=False)
-        buttons(key=f"save-{name}", data=name)
+        saving = st.popover(
+            "Save figure",
+            type="tertiary",
+            icon=":material/download:",
+            key=f"saving-{name}",
+            on_change="rerun",
+        )
+    if saving.open:
+        with saving:
+            widths = list(reversed(_WIDTHS))
+            choose_pill(
+                "Width", widths, lambda one: _WIDTHS[cast(Width, one)], f"width {name}", True
+            )
+            with st.container(horizontal=True):
+                for kind, mime in FORMATS.items():
+                    file = partial(printed, figure, kind, width)
+                    download_button(kind.upper(), file, f"{name}.{kind}", mime, "secondary")
+            st.caption("Reword a label here. The PNG has 300 dpi.")
+            for old, key in keys.items():
+                choose_text(literal(old), key, old, label_visibility="collapsed", placeholder=old)
+    return width, labels
+
+
+def download_button(
+    label: str, content: Callable[[], bytes], file: str, mime: str, kind: str = "tertiary"
+) -> None:
+    """The file is made on the click."""
+    st.download_button(
+        label,
+        content,
+        file,
+        mime,
+        key=f"download-{file}",
+        on_click="ignore",
+        type=kind,  # type: ignore[arg-type]
+        icon=":material/download:",
+    )
 
 
 def csv_button(label: str, table: pd.DataFrame, name: str) -> None:
-    st.download_button(
-        label,
-        lambda: to_csv(table),
-        f"{name}.csv",
-        "text/csv",
-        key=f"csv-{name}",
-        on_click="ignore",
-        type="tertiary",
-        icon=":material/download:",
-    )
+    download_button(label, lambda: to_csv(table), f"{name}.csv", "text/csv")
 
 
 def show_table(table: pd.DataFrame, name: str) -> None:
     with st.container(gap=None):
         st.table(table.map(literal).rename(columns=literal), hide_index=True, border="horizontal")
-        csv_button("CSV", table, name)
+        with st.container(horizontal=True, vertical_alignment="center"):
+            csv_button("CSV", table, name)
+            copy = st.components.v2.component("copy_table", js=_COPY_BUTTON, isolate_styles=False)
+            data = {"html": table_html(table), "text": inert(table).to_csv(sep="\t", index=False)}
+            copy(key=f"copy {name}".replace("__", "_ _"), data=data, width="content")
 
 
 def show_left_out(sample: Sample, name: str) -> None:

@@ -5,8 +5,10 @@ from pathlib import Path
 import streamlit as st
 
 from erlens.core.access import may_read
-from erlens.core.store.slides import SlideRecord, find_record
+from erlens.core.store.slides import SlideRecord, add_slide, find_record
 from erlens.core.workspace import Workspace
+from erlens.pages.widgets.presenting import shown
+from erlens.pages.widgets.text import explained, literal
 
 
 def address_of(record: SlideRecord) -> dict[str, str]:
@@ -15,6 +17,15 @@ def address_of(record: SlideRecord) -> dict[str, str]:
 
 def show_slide(record: SlideRecord, page: str = "slide") -> None:
     st.switch_page(f"pages/{page}.py", query_params=address_of(record))
+
+
+def offer_slide(path: Path, on_disk: bool, key: str) -> None:
+    """A button with its name. A feature file, or a slide that is elsewhere, cannot be opened."""
+    there = on_disk and may_read(path) and path.exists()
+    name, icon = literal(shown("Slide", path)), ":material/open_in_new:" if there else None
+    if st.button(name, f"open {key}", type="tertiary", icon=icon, disabled=not there):
+        with explained():
+            show_slide(add_slide(Workspace(), path))
 
 
 def current_record(workspace: Workspace) -> SlideRecord | None:

@@ -1,8 +1,7 @@
 """Choices that outlast their options, as a cohort can change under a page that shows it.
 
-Streamlit knows a choice by its label, and refuses a slider's value that is out of range. So the
-choice is kept here, under `key`, and each set of options gets a widget of its own. A choice that
-is not on offer waits until it is again.
+Streamlit knows a choice by its label. So the choice is kept here, under `key`, and each set of
+options gets a widget of its own. A choice that is not on offer waits until it is again.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -60,30 +59,39 @@ def choose_pill(
     return st.pills(label, options, required=required, format_func=title, **widget, **style)
 
 
-def choose_range(label: str, least: float, most: float, key: str) -> tuple[float, float] | None:
-    """None while it takes in everything. An end that is left at the edge follows the edge."""
-    low, high = st.session_state.get(key, (None, None))
-    # The scale stretches to a chosen end, which would mean something else if it were moved.
-    ends = [least, most, *(end for end in (low, high) if end is not None)]
-    whole = (min(ends), max(ends))
+def choose_number(
+    label: str,
+    key: str,
+    default: float | None = None,
+    within: tuple[float, float] | None = None,
+    step: float = 1,
+    **style: Any,
+) -> float | None:
+    """Only one without a default can be left empty."""
+    wanted = st.session_state.get(key)
+    low, high = map(float, within) if within else (None, None)
+    if wanted is None or within and not within[0] <= wanted <= within[1]:
+        wanted = default
+    st.session_state[key] = wanted
+    widget = _widget(key, within, wanted)
+    empty: dict[str, Any] = {"value": None} if default is None else {}
+    return st.number_input(
+        label, low, high, step=float(step), format="%g", **empty, **widget, **style
+    )
 
-    def inner_ends(chosen: tuple[float, float]) -> tuple[float | None, float | None]:
-        return chosen[0] if chosen[0] > least else None, chosen[1] if chosen[1] < most else None
 
-    shown = (whole[0] if low is None else low, whole[1] if high is None else high)
-    chosen = st.slider(label, *whole, whole, **_widget(key, whole, shown, inner_ends))
-    return None if inner_ends(chosen) == (None, None) else chosen
+def choose_text(label: str, key: str, default: str, **style: Any) -> str:
+    return st.text_input(label, **_widget(key, None, st.session_state.get(key, default)), **style)
 
 
-def _widget(
-    key: str, offered: object, shown: object, kept: Callable[[Any], object] = lambda value: value
-) -> dict[str, Any]:
-    """The arguments of a widget that starts at `shown`, and writes its changes to `key`."""
-    own = f"{key} {hash(repr(offered))}"
-    if own not in st.session_state:
+def _widget(key: str, offered: object, shown: object) -> dict[str, Any]:
+    """The arguments of a widget that stands at `shown`, and writes its changes to `key`."""
+    own = f"widget {key} {hash(repr(offered))}"
+    # They differ when the address has changed the choice.
+    if own not in st.session_state or st.session_state[own] != shown:
         st.session_state[own] = shown
 
     def remember() -> None:
-        st.session_state[key] = kept(st.session_state[own])
+        st.session_state[key] = st.session_state[own]
 
     return {"key": own, "on_change": remember}

@@ -82,7 +82,10 @@ def test_choices_outlast_a_replacement_and_its_undo(page, url, workspace, tmp_pa
     choose(page, "Group by", "Site")
     page.get_by_role("button", name="Filter").click()
     choose(page, "Filter by", "Age")
-    page.get_by_role("slider").first.press("PageUp")
+    page.keyboard.press("Escape")
+    page.get_by_label("Age from").fill("34")
+    page.get_by_label("Age from").press("Enter")
+    expect(page.get_by_text("Age ≥ 34", exact=True)).to_be_visible()
     expect(page.get_by_text("36 patients, 18 events")).to_be_visible()
 
     api.import_cohort("c", table(tmp_path, 25), replace=True)
@@ -147,12 +150,12 @@ def test_a_download_is_of_the_limit_that_was_just_typed(page, url):
 
     page.set_viewport_size({"width": 1366, "height": 1300})
     page.goto(f"{url}/cohort")
-    for limit, label in (("24", "CSV"), ("48", "Save as SVG")):
-        before = words(saved(page, label))
+    for limit in ("24", "48"):
+        before = words(saved(page, "CSV"))
         with page.expect_download() as download:
-            target = page.get_by_text(label, exact=True).first
+            target = page.get_by_text("CSV", exact=True).first
             type_and_click(page, "Time limit, months", limit, target)
-        assert before != words(download.value.path()) == words(saved(page, label))
+        assert before != words(download.value.path()) == words(saved(page, "CSV"))
 
 
 def test_the_tcga_panel_takes_what_was_just_typed(services, data, page, url, workspace, tmp_path):

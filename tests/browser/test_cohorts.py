@@ -22,6 +22,13 @@ def saved(page, button):
     return download.value.path()
 
 
+def saved_figure(page, kind, figure="kaplan-meier"):
+    opener = page.locator(f".st-key-figure-{figure}").get_by_role("button", name="Save figure")
+    if opener.get_attribute("aria-expanded") != "true":
+        opener.click()
+    return saved(page, kind)
+
+
 def open_tab(page, name):
     page.get_by_role("tab", name=name).click()
     settle(page)
@@ -36,9 +43,10 @@ def test_tcga_from_its_files_to_the_papers_comparison(page, url, data):
     expect(page.get_by_text("Log-rank p = 0.0065")).to_be_visible()
     expect(page.locator(".js-plotly-plot .legendtext")).to_have_text(["ER+/HER2-", "TNBC"])
     settle(page)
-    picture = saved(page, "Save as SVG").read_text("utf-8")
+    picture = saved_figure(page, "SVG").read_text("utf-8")
     assert all(text in picture for text in ("<svg", "Number at risk", ">587<", ">160<"))
-    assert Image.open(saved(page, "Save as PNG")).width > 3000
+    assert Image.open(saved_figure(page, "PNG")).width == 2161
+    page.keyboard.press("Escape")
     assert "TNBC,160,27," in saved(page, "CSV").read_text("utf-8")
 
     open_tab(page, "Best cut-point")

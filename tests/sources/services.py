@@ -1,5 +1,6 @@
-"""GDC, cBioPortal and its archive host on loopback, behaving as their documentation says."""
+"""GDC, cBioPortal, its archive host and GEO on loopback, behaving as their documentation says."""
 
+import gzip
 import hashlib
 import io
 import json
@@ -32,6 +33,7 @@ class Services(LoopbackServer):
     def __init__(self):
         super().__init__(Handler)
         self.files, self.slides, self.studies = {}, [], {}
+        self.samples, self.platforms = {}, {}
         self.honours_ranges = True
         # By path, what the next requests meet: a status, "drop", "corrupt", "stall" or None.
         self.faults = {}
@@ -46,7 +48,7 @@ class Services(LoopbackServer):
 
     @property
     def environment(self):
-        paths = {"GDC": "", "CBIOPORTAL": "/api", "DATAHUB": ""}
+        paths = {"GDC": "", "CBIOPORTAL": "/api", "DATAHUB": "", "GEO": "", "GEO_FILES": ""}
         return {f"ERLENS_{service}_URL": self.url + path for service, path in paths.items()}
 
     def wait_for_line(self, count):
@@ -69,28 +71,38 @@ class Services(LoopbackServer):
         )
         return RemoteFile(name=name, url=f"{self.url}/data/{file_id}", size=len(content), md5=md5)
 
-    def add_study(self, study, patients):
+    def add_study(self, study, patients, of="PATIENT"):
         long = (
             patients.rename_axis("patientId")
             .reset_index()
             .melt("patientId", var_name="clinicalAttributeId")
         )
-        self.studies[study] = long.dropna().astype(str).assign(studyId=study).to_dict("records")
+        kept = self.studies if of == "PATIENT" else self.samples
+        kept[study] = long.dropna().astype(str).assign(studyId=study).to_dict("records")
 
-    def add_archive(self, expression):
+    def add_archive(self, expression, study=STUDY, file="data_mrna_seq_v2_rsem"):
         packed = io.BytesIO()
         table = expression.rename_axis("Hugo_Symbol").reset_index()
         table.insert(1, "Entrez_Gene_Id", "")
         content = table.to_csv(sep="\t", index=False, float_format="%.4f").encode()
         with tarfile.open(fileobj=packed, mode="w:gz", compresslevel=1) as archive:
             for name, part in (
-                ("data_mrna_seq_v2_rsem_zscores.txt", b"x"),
-                ("data_mrna_seq_v2_rsem.txt", content),
+                (f"{file}_zscores.txt", b"x"),
+                (f"{file}.txt", content),
             ):
-                member = tarfile.TarInfo(f"{STUDY}/{name}")
+                member = tarfile.TarInfo(f"{study}/{name}")
                 member.size = len(part)
                 archive.addfile(member, io.BytesIO(part))
-        self.files[ARCHIVE] = packed.getvalue()
+        self.files[f"/{study}.tar.gz"] = packed.getvalue()
+
+    def add_series(self, accession, folder, matrices):
+        """`matrices` has each file's text, by the end of its name."""
+        path, links = f"/geo/series/{folder}/{accession}/matrix/", []
+        for platform, text in matrices.items():
+            name = f"{accession}{platform}_series_matrix.txt.gz"
+            self.files[path + name] = gzip.compress(text.encode(), 1)
+            links.append(f'<a href="{name}">{name}</a>')
+        self.files[path] = "\n".join(['<a href="../">Parent Directory</a>', *links]).encode()
 
     def add_real_tables(self, data):
         """The real patients and slide names, and the counts of 115 of them in RSEM's stead."""
@@ -172,8 +184,13 @@ class Handler(BaseHTTPRequestHandler):
             self.send_json(
                 {"data": {"hits": hits, "pagination": {"total": len(server.slides)}}}, fault
             )
+        elif parts.path == "/geo/query/acc.cgi":
+            assert (query["targ"], query["view"], query["form"]) == ("self", "data", "text")
+            page = server.platforms.get(query["acc"], "<html>Could not find it</html>")
+            self.reply(200, page.encode(), fault=fault)
         elif study := re.fullmatch(r"/api/studies/(\w+)/clinical-data", parts.path):
-            records = server.studies[study[1]] if query.get("clinicalDataType") == "PATIENT" else []
+            kept = server.studies if query.get("clinicalDataType") == "PATIENT" else server.samples
+            records = kept.get(study[1], [])
             size, page = int(query.get("pageSize", 10**7)), int(query.get("pageNumber", 0))
             # Its pages have no unique order.
             records = random.sample(records, len(records))

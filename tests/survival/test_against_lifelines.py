@@ -10,11 +10,11 @@ from scipy.stats import chi2
 
 from erlens.core.cohorts.cohort import About, Cohort
 from erlens.core.cohorts.selection import Sample
-from erlens.core.survival.concordance import concordance, concordance_gain
+from erlens.core.survival.concordance import concordance, with_influence
 from erlens.core.survival.cox import fit_cox
 from erlens.core.survival.cutpoint import search_cutpoint
 from erlens.core.survival.kaplan_meier import Z95, Curve
-from erlens.core.survival.logrank import holm, logrank
+from erlens.core.survival.logrank import holm, logrank, pair_p
 from erlens.core.survival.regression import regress
 
 
@@ -44,9 +44,12 @@ def test_kaplan_meier(cohort):
 
 def test_logrank(cohort):
     months, event, x = cohort
-    assert logrank(months, event, x[:, 1]).p == pytest.approx(
-        multivariate_logrank_test(months, x[:, 1], event).p_value
-    )
+    first = x[:, 1] == 0
+    theirs = multivariate_logrank_test(months, first, event).p_value
+    assert pair_p(months, event, first) == pytest.approx(theirs)
+    # A third group, censored before any event, changes nothing.
+    early = logrank(np.append(months + 1, 0), np.append(event, False), np.append(first, 2))
+    assert (early.df, early.p) == (1, pytest.approx(theirs))
 
 
 def test_cox(cohort):
@@ -99,7 +102,8 @@ def test_the_interval_of_a_gain_in_c_against_every_pair_and_the_bootstrap(cohort
     ones = np.ones(len(months))
     influence = [(gain(ones + step) - gain(ones - step)) / 2e-4 for step in 1e-4 * np.diag(ones)]
     resamples = np.random.default_rng(0).multinomial(len(ones), ones / len(ones), 1000)
-    value, low, high = concordance_gain(months, event, before, after)
+    old, new = (with_influence(months, event, risk) for risk in (before, after))
+    value, low, high = new.gain_over(old)
     assert value == pytest.approx(gain(ones))
     assert (value - low) / Z95 == pytest.approx(np.linalg.norm(influence), rel=1e-6)
     assert (high - value) / Z95 == pytest.approx(np.std([gain(w) for w in resamples]), rel=0.1)

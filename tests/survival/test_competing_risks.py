@@ -3,13 +3,14 @@ import pytest
 
 import erlens
 from erlens.core.cohorts.selection import Filter, Sample
+from erlens.core.sources.metabric import with_cause_of_death
 from erlens.core.survival.concordance import concordance
 from erlens.core.survival.incidence import observed_incidence
 from erlens.core.survival.risk import Patient, predict
 from erlens.core.survival.risk_fitting import fit_refined_model
 from erlens.core.survival.risk_inputs import competing_deaths, with_inputs
 from erlens.core.survival.risk_library import find_risk_model, risk_models
-from erlens.core.training.starter.risk import read_cohort, with_cause_of_death
+from erlens.core.training.starter.risk import read_cohort
 
 PATIENTS = [
     Patient(60, size=22, nodes=1, grade=2, pr="positive"),
@@ -21,7 +22,7 @@ MONTHS = (60, 120, 180)
 
 @pytest.fixture(scope="module")
 def luminal(data):
-    metabric = with_cause_of_death(read_cohort("METABRIC", data))
+    metabric = with_cause_of_death(read_cohort("METABRIC", data), "Patient's Vital Status")
     chosen = Sample.of(metabric, [Filter("receptor_group", "=", ("ER+/HER2-",))])
     return with_inputs(chosen, ["age"])[0]
 

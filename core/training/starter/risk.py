@@ -10,7 +10,8 @@ from erlens.core.cohorts.joining import Choices, join, read_parts
 from erlens.core.cohorts.library import GBSG2, gbsg2
 from erlens.core.cohorts.selection import Filter, Sample
 from erlens.core.cohorts.tables import read_bytes, read_table
-from erlens.core.cohorts.vocabulary import LUMINAL, POSITIVE, TNBC, parse_event
+from erlens.core.cohorts.vocabulary import LUMINAL, POSITIVE, TNBC
+from erlens.core.sources.metabric import SOURCE, with_cause_of_death
 from erlens.core.survival.risk_fitting import fit_refined_model, fit_risk_model
 from erlens.core.survival.risk_model import HORIZONS, RiskModel, Validation
 from erlens.core.survival.risk_validation import assess, risk_groups, validate
@@ -24,7 +25,7 @@ _FILES = {
 }
 _CREDITS = {
     "TCGA-BRCA": "The TCGA Research Network; PanCancer Atlas outcomes from cBioPortal (ODbL).",
-    "METABRIC": "METABRIC (Curtis et al. 2012, Pereira et al. 2016), from cBioPortal (ODbL).",
+    "METABRIC": f"{SOURCE}.",
 }
 _ERAS = {"TCGA-BRCA": "1988 to 2013", "METABRIC": "1977 to 2005", GBSG2: "1984 to 1989"}
 _TERMS = ("age", "log_size", "log_nodes", "grade")
@@ -44,7 +45,10 @@ _SITE = "Cohort"
 
 def fit_starter_risk(folder: Path) -> list[RiskModel]:
     tcga, metabric = (read_cohort(name, folder) for name in _FILES)
-    models = [*_by_stage(tcga, metabric), *_refined(with_cause_of_death(metabric))]
+    models = [
+        *_by_stage(tcga, metabric),
+        *_refined(with_cause_of_death(metabric, "Patient's Vital Status")),
+    ]
     for model in models:
         model.credit, model.era = _CREDITS[model.cohort], _ERAS[model.cohort]
         for validation in model.validations:
@@ -55,13 +59,6 @@ def fit_starter_risk(folder: Path) -> list[RiskModel]:
 def read_cohort(name: str, folder: Path) -> Cohort:
     tables = [read_table(file, read_bytes(folder / file)) for file in _FILES[name]]
     return join(name, read_parts(tables, Choices()))
-
-
-def with_cause_of_death(metabric: Cohort) -> Cohort:
-    rows = metabric.patients
-    died = rows["Patient's Vital Status"].map(lambda text: parse_event(text, "dss"), "ignore")
-    dss = {"dss_event": died.astype(float), "dss_months": rows["os_months"].where(died.notna())}
-    return Cohort(metabric.about, rows.assign(**dss))
 
 
 def _of_groups(sample: Sample, groups: Sequence[str]) -> Sample:

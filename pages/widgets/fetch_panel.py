@@ -1,12 +1,13 @@
-"""Fetching TCGA-BRCA. Nothing leaves this computer until a button here is pressed."""
+"""Fetching a public cohort. Nothing leaves this computer until a button here is pressed."""
 
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 import streamlit as st
 
 from erlens.core import jobs
-from erlens.core.sources.tcga import Plan, fetch_job, plan_job
+from erlens.core.sources import tcga
 from erlens.core.workspace import Workspace
 from erlens.pages.widgets import job_panel
 from erlens.pages.widgets.text import literal
@@ -18,12 +19,13 @@ def show_fetch(
     label: str,
     ask: Callable[[], dict[str, Any]] = dict,
     primary: bool = False,
+    source: ModuleType = tcga,
     **choices: Any,
 ) -> dict[str, Any] | None:
     """Shows the size first, then the progress. Returns the result once, when it has arrived.
 
     `ask` draws the widgets of further choices. They share a form with the buttons, as only a form
-    sends what has been typed together with the click.
+    sends what has been typed together with the click. `source` has a Plan and the two jobs.
     """
     job = job_panel.follow(workspace, key)
     if job and job.active:
@@ -36,9 +38,9 @@ def show_fetch(
         held = f"plan {key} {choices}"
         plan = _plan(workspace, held)
         if plan and plan.state == "done":
-            st.write(literal(Plan(**plan.result).summary()))
+            st.write(literal(source.Plan(**plan.result).summary()))
             if st.form_submit_button("Start", key=f"start {key}", type="primary"):
-                jobs.submit(workspace, key, fetch_job, "long", planned=plan.result)
+                jobs.submit(workspace, key, source.fetch_job, "long", planned=plan.result)
                 del st.session_state[held]
                 st.rerun()
             return None
@@ -53,7 +55,7 @@ def show_fetch(
             )
             or started
         ):
-            jobs.submit(workspace, held, plan_job, "queries", **choices)
+            jobs.submit(workspace, held, source.plan_job, "queries", **choices)
             st.rerun()
     job_panel.show(workspace, plan)
     return None
