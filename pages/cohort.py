@@ -33,8 +33,10 @@ if st.session_state.get("importing") and not presenting():
     importing.show(workspace)
     st.stop()
 
-with st.container(horizontal=True, vertical_alignment="bottom"):
-    selection = pick_cohort(workspace, widen=partial(pick_options, workspace))
+controls = st.container(horizontal=True, vertical_alignment="bottom")
+badges = st.container(horizontal=True, gap="xsmall")
+with controls:
+    selection = pick_cohort(workspace, widen=partial(pick_options, workspace), badges=badges)
     st.space("stretch")
     saved = st.popover("Saved", icon=":material/bookmark:", key="saved", on_change="rerun")
     st.button(
@@ -54,8 +56,10 @@ views = {
     "Molecular": molecular.show,
     "Patients": patients.show,
 }
+# The tabs forget their state on another page.
 if st.session_state.get(address.TAB) not in views:
-    st.session_state[address.TAB] = next(iter(views))
+    st.session_state[address.TAB] = st.session_state.get("last cohort tab", next(iter(views)))
+st.session_state["last cohort tab"] = st.session_state[address.TAB]
 show_tabs(address.TAB, views, selection)
 if saved.open:
     with saved:

@@ -62,7 +62,7 @@ def regression_lines(result: Regression) -> list[str]:
         *[f"Stratified by {listing(result.strata)}"] * bool(result.strata),
     ]
     if added := result.added:
-        gain = with_limits(Estimate(added.delta_c, *added.delta_c_interval), "+.3f", "unknown")
+        gain = with_limits(Estimate(added.delta_c, *added.delta_c_interval), "+z.3f", "unknown")
         lines.append(f"Added: likelihood-ratio {p_phrase(added.lr_p)}; in-sample C-index {gain}")
     if result.added and result.nested:
         lines.append(nested_table(result.added, result.nested).to_string(index=False))

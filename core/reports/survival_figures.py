@@ -26,6 +26,8 @@ from erlens.core.survival.kaplan_meier import Curve
 # As many numbers at risk as fit a journal's single column.
 _MAX_TICKS = 8
 _MAX_RATIOS = 4
+# Of a line of text, in the axis's units.
+_LINE_HEIGHT = 0.075
 _MAX_DOTS = 4000
 
 
@@ -58,6 +60,10 @@ def kaplan_meier_figure(
     corner = {"xref": "x domain", "xanchor": "left", "yanchor": "bottom", "align": "left"}
     results = [label(test)] if test else _results(summary)
     results[:0] = ["Synthetic cohort."] * comparison.sample.cohort.about.synthetic
+    # Where a curve would run through the results, they get room of their own below zero.
+    room = _LINE_HEIGHT * len(results)
+    lowest = min(c.survival[c.months <= 0.75 * end].min(initial=1) for c in curves.values())
+    crossed = lowest < room + 0.05
     return figure(
         traces,
         total + 85,
@@ -67,7 +73,8 @@ def kaplan_meier_figure(
         yaxis=axis(
             ENDPOINTS[summary.endpoint],
             domain=[1 - plot / total, 1],
-            range=[0, 1.02],
+            range=[-0.02 - room if crossed else 0, 1.02],
+            tickvals=np.linspace(0, 1, 6),
             tickformat=".0%",
         ),
         xaxis2={"anchor": "y2", "visible": False, "matches": "x", **span},
@@ -83,13 +90,15 @@ def kaplan_meier_figure(
         ),
         annotations=[
             note("<b>Number at risk</b>", 0, 1, yref="y2 domain", **corner),
-            note("<br>".join(results), 0.03, 0.03, yref="y domain", **corner),
+            note("<br>".join(results), 0.03, 0.015, yref="y domain", **corner),
         ],
     )
 
 
 def _results(summary: Summary) -> list[str]:
-    lines = [f"Log-rank {p_phrase(summary.logrank_p)}"] if summary.logrank_p is not None else []
+    lines = (
+        [label(f"Log-rank {p_phrase(summary.logrank_p)}")] if summary.logrank_p is not None else []
+    )
     ratios = [(label(g.name), g.hazard_ratio) for g in summary.groups if g.hazard_ratio]
     if 1 < len(ratios) <= _MAX_RATIOS:
         lines.append(f"Hazard ratio (95% CI) against <span>{ratios[0][0]}</span>")

@@ -10,6 +10,7 @@ import plotly.graph_objects as go
 from pydantic import BaseModel
 
 from erlens.core.cohorts.selection import Sample
+from erlens.core.cohorts.vocabulary import ENDPOINTS
 from erlens.core.progress import Progress, silent
 from erlens.core.reports import methods_text, survival_tables
 from erlens.core.reports.cox_figures import auc_figure, forest_figure, subgroup_figure
@@ -96,7 +97,8 @@ class CoxReport(SurvivalReport):
         return self.regression
 
     def figures(self, style: Style) -> dict[str, go.Figure]:
-        result, title = self.regression, population(self.analysed)
+        result = self.regression
+        title = f"{population(self.analysed)}. {ENDPOINTS[result.endpoint]}"
         figures = {"forest": forest_figure(result, title)}
         if result.nested and result.nested.auc:
             figures["auc"] = auc_figure(result.nested, title, style.years)

@@ -71,7 +71,7 @@ def nested_table(added: Added, nested: Nested) -> pd.DataFrame:
         (
             name,
             *(with_limits(model, ".3f", "n/a") for model in (each.before, each.after)),
-            with_limits(each.gain, "+.3f", "n/a"),
+            with_limits(each.gain, "+z.3f", "n/a"),
         )
         for name, each in measures.items()
     ]

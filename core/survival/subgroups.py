@@ -81,8 +81,8 @@ def interaction(design: Design, term: str, column: str) -> Interaction:
     result.p = apart.likelihood_ratio(together)[2]
     if unused := int((~rows).sum()):
         result.note = (
-            f"By {title}, {unused:,} patients are not used: they have no value, or their subgroup "
-            "is too small for a ratio."
+            f"The test by {title} leaves out {unused:,} of the patients, who have no value or are "
+            "in too small a subgroup."
         )
     return result
 

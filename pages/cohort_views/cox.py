@@ -85,8 +85,8 @@ def _show_answer(added: Added, nested: Nested) -> None:
         literal(
             f"By the likelihood-ratio test, on the same {added.n:,} patients with {added.events:,} "
             f"events. The C-index goes from {before} to {after}, a gain of "
-            f"{with_limits(index.gain, '+.3f', 'unknown size')}. That gain is optimistic, as it is "
-            "measured on the patients that were fitted."
+            f"{with_limits(index.gain, '+z.3f', 'unknown size')}. That gain is optimistic, as "
+            "it is measured on the patients that were fitted."
         )
     )
 

@@ -2,10 +2,12 @@
 
 import textwrap
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from erlens.core.cohorts.cohort import Cohort, cohort_revision
 from erlens.core.cohorts.identifiers import without_identifiers
@@ -64,6 +66,7 @@ def pick_cohort(
     with_endpoint: bool = True,
     with_limit: bool = True,
     widen: Callable[[Cohort], Cohort] = lambda cohort: cohort,
+    badges: DeltaGenerator | None = None,
 ) -> Selection:
     """Lays its controls into the current row. `widen` may add controls, and variables by them."""
     names = cohort_names(workspace)
@@ -87,6 +90,12 @@ def pick_cohort(
     refused = [] if wanted is None else set_filters(cohort, wanted)
     with filtering:
         filters = pick_filters(cohort)
+    with badges or nullcontext():
+        _show_badges(cohort, filters, refused)
+    return Selection(workspace, cohort, filters, endpoint, limit, revision)
+
+
+def _show_badges(cohort: Cohort, filters: list[Filter], refused: list[str]) -> None:
     for one in filters:
         words = textwrap.shorten(one.in_words(cohort), _BADGE_LETTERS, placeholder=" …")
         st.badge(literal(words), icon=":material/filter_list:")
@@ -94,7 +103,6 @@ def pick_cohort(
         st.badge(f"{len(refused)} of the link's filters could not be applied", color="red")
     if cohort.about.synthetic:
         synthetic_badge()
-    return Selection(workspace, cohort, filters, endpoint, limit, revision)
 
 
 def lost_cohort() -> str | None:

@@ -85,7 +85,7 @@ def test_choices_outlast_a_replacement_and_its_undo(page, url, workspace, tmp_pa
     page.keyboard.press("Escape")
     page.get_by_label("Age from").fill("34")
     page.get_by_label("Age from").press("Enter")
-    expect(page.get_by_text("Age ≥ 34", exact=True)).to_be_visible()
+    expect(page.locator(".stMarkdownBadge")).to_contain_text("Age ≥ 34")
     expect(page.get_by_text("36 patients, 18 events")).to_be_visible()
 
     api.import_cohort("c", table(tmp_path, 25), replace=True)

@@ -52,6 +52,9 @@ def test_from_a_table_to_a_validated_model_and_a_deleted_run(page, url, workspac
     page.get_by_role("button", name="Start").dblclick()
     expect(page.get_by_role("heading", name="mak: patient")).to_be_visible()
     assert find_model(workspace, "mak").card.task == "mes_epi"
+    expect(page.get_by_text("Predicted from the slide")).to_be_visible()
+    page.get_by_text("Confusion matrices").click()
+    expect(page.locator(".gtitle").filter(has_text="By tile")).to_be_visible()
 
     open_tab(page, "Validate")
     choose(page, "Model", "mak")

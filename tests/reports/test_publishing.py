@@ -54,6 +54,14 @@ def test_the_command_and_the_api_write_the_same_figure_at_a_columns_width(erlens
         km.save(tmp_path / "a.doc")
 
 
+def test_a_small_p_and_the_ratios_are_printed_clear_of_the_curves():
+    km = api.cohort("GBSG2").km("rfs", "Positive nodes", split="tertiles")
+    text = words(printed(km.figure(), "svg", "double").decode())
+    assert "Log-rank p &lt; 0.0001 Hazard ratio (95% CI) against Low" in text
+    assert km.figure().layout.yaxis.range[0] < -0.2
+    assert api.cohort("GBSG2").km("rfs", "Menopause", limit=12).figure().layout.yaxis.range[0] == 0
+
+
 def test_years_and_bands_change_what_is_drawn():
     km = api.cohort("GBSG2").km("rfs")
     usual, changed = km.figure(), km.figure(years=True, bands=False)
