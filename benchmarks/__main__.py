@@ -14,6 +14,7 @@ NAMES = (
     "pages",
     "actions",
     "survival",
+    "research",
     "signatures",
     "training",
 )

@@ -57,6 +57,8 @@ def _show_model(selection: Selection, sample: Sample, request: CoxRequest, suffi
                 f"with another model's. To compare two, move a variable to '{_ADD}'"
             ]
         )
+    if result.strata:
+        st.caption(literal(f"Stratified by {listing(result.strata)}."))
     show_notes(result.notes)
     presenter.table("cox")
     if result.interactions:

@@ -13,7 +13,7 @@ def offer_saved(selection: Selection) -> None:
     workspace = selection.workspace
     if hidden("Saved analyses are"):
         return
-    with st.form("save analysis", clear_on_submit=True, border=False), explained():
+    with st.form("save analysis", border=False), explained():
         with st.container(horizontal=True, vertical_alignment="bottom"):
             name = st.text_input("Save this analysis as", width=280)
             clicked = st.form_submit_button("Save", type="primary")

@@ -48,8 +48,10 @@ def show_figure(figure: go.Figure, name: str) -> tuple[Width, dict[str, str]]:
                     file = partial(printed, figure, kind, width)
                     download_button(kind.upper(), file, f"{name}.{kind}", mime, "secondary")
             st.caption("Reword a label here. The PNG has 300 dpi.")
-            for old, key in keys.items():
-                choose_text(literal(old), key, old, label_visibility="collapsed", placeholder=old)
+            for number, (old, key) in enumerate(keys.items(), 1):
+                choose_text(
+                    f"Label {number}", key, old, label_visibility="collapsed", placeholder=old
+                )
     return width, labels
 
 

@@ -72,7 +72,7 @@ def test_does_a_score_add_to_age_and_stage(page, url, data, workspace, tmp_path)
 
     page.locator(".st-key-figure-forest").get_by_role("button", name="Save figure").click()
     pick(page, Width="Single column, 89 mm")
-    page.get_by_role("textbox", name="Age, per 10 years").fill("Age, per decade")
+    page.get_by_placeholder("Age, per 10 years").fill("Age, per decade")
     forest = saved_figure(page, "SVG", "forest").read_text("utf-8")
     assert "Age, per decade" in words(forest)
     page.keyboard.press("Escape")

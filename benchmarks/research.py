@@ -1,0 +1,159 @@
+"""The views that a researcher uses, on 2,500 synthetic patients, from the click to the answer."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import partial
+from unittest import mock
+
+import h5py
+import numpy as np
+import pandas as pd
+from lifelines import CoxPHFitter
+from playwright.sync_api import Locator, Page
+
+import erlens
+from benchmarks.pages import crowded_workspace
+from benchmarks.stopwatch import until_shown
+from benchmarks.timing import seconds
+from erlens.core.cohorts.cohort import About, Cohort, save_cohort, save_expression
+from erlens.core.patient_ids import patient_keys
+from erlens.core.survival.cox import fit_cox
+from erlens.core.workspace import Workspace
+from tests.browser.harness import browser_page, serving, settle
+
+PATIENTS, SLIDES, GENES, ROUNDS = 2500, 144, 20_000, 4
+Timer = Callable[[str, Locator, str, str], None]
+
+
+def run() -> Iterator[str]:
+    workspace = crowded_workspace(SLIDES)
+    with mock.patch.dict("os.environ", ERLENS_HOME=str(workspace.root)):
+        rows = _fill(workspace)
+        yield _against_lifelines(rows)
+        result = erlens.cohort("A").cox("os", ["age", "stage"], add="emt", subgroups="Centre")
+        figure, bundle = (
+            seconds(partial(result.save, workspace.root / name), 3) for name in ("a.pdf", "a.zip")
+        )
+        yield f"A figure as PDF {figure:.2f} s; the whole download {bundle:.1f} s"
+    times: dict[str, list[float]] = defaultdict(list)
+    with serving(workspace.root) as url, browser_page(height=1400) as page:
+
+        def timed(name: str, control: Locator, selector: str, text: str) -> None:
+            settle(page)
+            times[name].append(until_shown(page, control, selector, text))
+
+        for turn in range(ROUNDS):
+            _cohort_views(page, url, timed, f"SYNTHETIC{turn}")
+            _run_views(page, url, timed)
+    for name, own in times.items():
+        yield f"{name}: {statistics.median(own[1:]):.2f} s"
+
+
+def _fill(workspace: Workspace) -> pd.DataFrame:
+    """Two cohorts, expression for the first, and a model that was trained on its features."""
+    rng = np.random.default_rng(0)
+    stage, emt = rng.integers(1, 5, PATIENTS), rng.normal(size=PATIENTS)
+    death, leaving = rng.exponential(400 / stage * np.exp(-emt / 5)), rng.uniform(0, 240, PATIENTS)
+    rows = pd.DataFrame({"patient": [f"Practice-{at:02}" for at in range(PATIENTS)]}).assign(
+        age=rng.normal(60, 10, PATIENTS).round(1),
+        stage=stage.astype(float),
+        Centre=rng.choice(list("ABCDE"), PATIENTS),
+        Surgeon=rng.integers(300, size=PATIENTS).astype(str).astype(object),
+        emt=emt,
+        Response=np.where(emt + rng.normal(size=PATIENTS) > 0, "resistant", "sensitive"),
+        os_months=np.minimum(death, leaving).round(3),
+        os_event=1.0 * (death < leaving),
+    )
+    genes = [f"SYNTHETIC{at}" for at in range(GENES)]
+    log2 = pd.DataFrame(
+        rng.random((PATIENTS, GENES), np.float32), patient_keys(rows["patient"]), genes
+    )
+    for name, expression in (("B", ""), ("A", save_expression(workspace, log2))):
+        about = About(name=name, source="generated", synthetic=True, expression=expression)
+        save_cohort(workspace, Cohort(about, rows))
+    (folder := workspace.root / "features").mkdir()
+    for patient, score in zip(rows["patient"], emt, strict=True):
+        with h5py.File(folder / f"{patient}.h5", "w") as file:
+            file["features"] = rng.normal(score, 3, (32, 8))
+            file["coords"] = np.argwhere(np.ones((8, 4)))
+    erlens.train(
+        "run", inputs=folder, cohort="B", target="emt", settings={"head": "linear", "folds": 2}
+    )
+    return rows
+
+
+def _against_lifelines(rows: pd.DataFrame) -> str:
+    terms, months, event = ["age", "stage", "emt"], rows["os_months"], rows["os_event"] == 1
+    ours = seconds(
+        lambda: fit_cox(months.to_numpy(), event.to_numpy(), rows[terms].to_numpy(), terms), 5
+    )
+    table = rows[[*terms, "os_months", "os_event"]]
+    theirs = seconds(lambda: CoxPHFitter().fit(table, "os_months", "os_event"), 5)
+    return (
+        f"One Cox fit: {1000 * ours:.1f} ms; lifelines {1000 * theirs:.0f} ms, {theirs / ours:.0f}x"
+    )
+
+
+def _option(page: Page, label: str, typed: str) -> Locator:
+    settle(page)
+    (box := page.get_by_role("combobox", name=label)).click()
+    box.fill(typed)
+    page.wait_for_timeout(300)
+    return page.get_by_role("option", name=typed).first
+
+
+def _cohort_views(page: Page, url: str, timed: Timer, gene: str) -> None:
+    def button(name: str) -> Locator:
+        return page.get_by_role("button", name=name).first
+
+    def chosen(name: str, label: str, typed: str, selector: str, text: str) -> None:
+        timed(name, _option(page, label, typed), selector, text)
+        page.keyboard.press("Escape")
+
+    def tab(name: str) -> Locator:
+        return page.get_by_role("tab", name=name)
+
+    page.goto(f"{url}/cohort?cohort=A&describe=Surgeon&describe=emt&analysis=Add+expression")
+    page.locator(".legendtext").first.wait_for()
+    timed("Save figure", button("Save figure"), "button p", "PDF")
+    page.keyboard.press("Escape")
+    button("Options").click()
+    timed("Years", page.get_by_role("radio", name="Years"), ".xtitle", "Years")
+    chosen("Add a gene", "Add a gene", gene, "[data-testid=stMultiSelect] span", gene)
+    page.mouse.click(5, 400)
+    chosen("Curves by a gene", "Group by", gene, ".legendtitletext", gene)
+    timed("Characteristics", tab("Characteristics"), "td", "Mean (SD)")
+    timed("Cox model", tab("Cox model"), ".legendtext", "Univariable")
+    chosen("Nested models", "Does this add", "EMT", ".ytitle", "Time-dependent")
+    chosen("With subgroups", "Subgroups", "Centre", ".y2tick text", "Interaction")
+    chosen("With strata", "Stratify by", "Response", "p", "Stratified by")
+    page.goto(f"{url}/cohort?cohort=A&tab=Cox+model&add=emt")
+    page.locator(".legendtext").first.wait_for()
+    button("Options").click()
+    chosen(
+        "Nested models on two cohorts",
+        "Repeat beside it",
+        "B",
+        ".st-key-figure-auc-beside .ytitle",
+        "Time",
+    )
+    page.mouse.click(5, 400)
+    timed(
+        "Curves on two cohorts", tab("Survival"), ".st-key-figure-kaplan-meier-beside .gtitle", "B"
+    )
+    tab("Molecular").click()
+    call = page.get_by_role("radio", name="Slide's call by response")
+    timed(f"Response, {SLIDES} slides", call, ".gtitle", "Endocrine response, by slide")
+
+
+def _run_views(page: Page, url: str, timed: Timer) -> None:
+    page.get_by_role("link", name="Train").click()
+    timed("A run's report", page.get_by_role("tab", name="Runs"), ".ytitle", "Predicted from")
+    for part, *answer in (
+        ("The call against endocrine response", ".gtitle", "Endocrine response, by slide"),
+        ("Held-out slides", "p", "Worst-scored Mes"),
+        ("Confusion matrices", ".gtitle", "By tile"),
+    ):
+        timed(part, page.get_by_text(part), *answer)
+        page.get_by_text(part).click()
