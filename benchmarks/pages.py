@@ -34,7 +34,7 @@ _STEPS = {
 
 
 @cache
-def crowded_workspace(slides: int) -> Workspace:
+def crowded_workspace(slides: int, prefix: str = "Practice") -> Workspace:
     """The practice case, and copies of its record for a folder of two-slide patients.
 
     Up to 30 of them are on the board.
@@ -45,7 +45,7 @@ def crowded_workspace(slides: int) -> Workspace:
     record = analysed_case(workspace, source, silent).slides[0]
     (folder := workspace.root / "folder").mkdir()
     for number in range(slides):
-        (path := folder / f"Practice-{number // 2:02}_{number % 2}.tiff").hardlink_to(source)
+        (path := folder / f"{prefix}-{number // 2:02}_{number % 2}.tiff").hardlink_to(source)
         own = {"id": f"{number:032}", "path": str(path), "stamp": stamp(path)}
         copy = record.model_copy(update=own | {"patient": path.stem[:-2]})
         write_atomically(workspace.slides / copy.id / "slide.json", copy.model_dump_json())

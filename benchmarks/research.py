@@ -27,7 +27,7 @@ Timer = Callable[[str, Locator, str, str], None]
 
 
 def run() -> Iterator[str]:
-    workspace = crowded_workspace(SLIDES)
+    workspace = crowded_workspace(SLIDES, "Synthetic")
     with mock.patch.dict("os.environ", ERLENS_HOME=str(workspace.root)):
         rows = _fill(workspace)
         yield _against_lifelines(rows)
@@ -55,7 +55,7 @@ def _fill(workspace: Workspace) -> pd.DataFrame:
     rng = np.random.default_rng(0)
     stage, emt = rng.integers(1, 5, PATIENTS), rng.normal(size=PATIENTS)
     death, leaving = rng.exponential(400 / stage * np.exp(-emt / 5)), rng.uniform(0, 240, PATIENTS)
-    rows = pd.DataFrame({"patient": [f"Practice-{at:02}" for at in range(PATIENTS)]}).assign(
+    rows = pd.DataFrame({"patient": [f"Synthetic-{at:02}" for at in range(PATIENTS)]}).assign(
         age=rng.normal(60, 10, PATIENTS).round(1),
         stage=stage.astype(float),
         Centre=rng.choice(list("ABCDE"), PATIENTS),
@@ -125,7 +125,8 @@ def _cohort_views(page: Page, url: str, timed: Timer, gene: str) -> None:
     chosen("Curves by a gene", "Group by", gene, ".legendtitletext", gene)
     timed("Characteristics", tab("Characteristics"), "td", "Mean (SD)")
     timed("Cox model", tab("Cox model"), ".legendtext", "Univariable")
-    chosen("Nested models", "Does this add", "EMT", ".ytitle", "Time-dependent")
+    chosen("Nested models", "Does this add", "EMT", ".ytick text", "EMT score")
+    timed("Their AUC", page.get_by_role("radio", name="Without and with"), ".ytitle", "Time-dep")
     chosen("With subgroups", "Subgroups", "Centre", ".y2tick text", "Interaction")
     chosen("With strata", "Stratify by", "Response", "p", "Stratified by")
     page.goto(f"{url}/cohort?cohort=A&tab=Cox+model&add=emt")
@@ -135,8 +136,8 @@ def _cohort_views(page: Page, url: str, timed: Timer, gene: str) -> None:
         "Nested models on two cohorts",
         "Repeat beside it",
         "B",
-        ".st-key-figure-auc-beside .ytitle",
-        "Time",
+        ".st-key-figure-forest-beside .xtitle",
+        "Hazard",
     )
     page.mouse.click(5, 400)
     timed(
@@ -151,9 +152,8 @@ def _run_views(page: Page, url: str, timed: Timer) -> None:
     page.get_by_role("link", name="Train").click()
     timed("A run's report", page.get_by_role("tab", name="Runs"), ".ytitle", "Predicted from")
     for part, *answer in (
-        ("The call against endocrine response", ".gtitle", "Endocrine response, by slide"),
+        ("Endocrine response", ".gtitle", "Endocrine response, by slide"),
         ("Held-out slides", "p", "Worst-scored Mes"),
         ("Confusion matrices", ".gtitle", "By tile"),
     ):
-        timed(part, page.get_by_text(part), *answer)
-        page.get_by_text(part).click()
+        timed(part, page.get_by_role("radio", name=part), *answer)

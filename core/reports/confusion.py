@@ -41,7 +41,9 @@ def cells_of(rows: pd.DataFrame, truth: str) -> dict[tuple[int, int], pd.DataFra
 
 def confusion_of(rows: pd.DataFrame, truth: str = "label") -> Confusion | None:
     """`rows` also has the columns patient and probability. A patient may have several."""
-    hit, missed, false_alarm, cleared = cells_of(rows, truth).values()
+    hit, missed, false_alarm, cleared = cells_of(
+        rows[["patient", truth, "probability"]], truth
+    ).values()
     every = pd.concat([hit, missed, false_alarm, cleared])
     if every.empty:
         return None
@@ -76,7 +78,7 @@ def confusion_figure(
     shares = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
     shapes, notes = [], []
     for (y, x), count in np.ndenumerate(counts):
-        fill = faded(GROUP_COLOURS[0], round(0.55 * shares[y, x], 2))
+        fill = faded(GROUP_COLOURS[0], round(0.4 * shares[y, x], 2))
         shapes.append(box(x - 0.5, x + 0.5, y - 0.5, y + 0.5, fill))
         notes.append(note(f"{count:,} ({shares[y, x]:.0%})", x, y))
     plain = {"tickvals": [0, 1], "showgrid": False, "fixedrange": True}

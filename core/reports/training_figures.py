@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
+from scipy.stats import pearsonr
 
-from erlens.core.cohorts.characteristics import correlate
 from erlens.core.cohorts.classes import EPI, MES
 from erlens.core.cohorts.cohort import About, Cohort
 from erlens.core.cohorts.response import RESPONSES
@@ -112,8 +112,8 @@ def predicted_figure(patients: pd.DataFrame, target: str) -> go.Figure | None:
     rows = patients.dropna(subset="value")
     if rows["value"].nunique() < 4 or rows["score"].nunique() < 2:
         return None
-    found = correlate(rows["value"], rows["score"])
-    words = f"r = {with_limits(Estimate(found.pearson, *found.interval))}, n = {found.n:,}"
+    r = pearsonr(rows["value"], rows["score"])
+    words = f"r = {with_limits(Estimate(r.statistic, *r.confidence_interval()))}, n = {len(rows):,}"
     corner = {"xref": "x domain", "yref": "y domain", "xanchor": "left", "yanchor": "bottom"}
     titles = (f"Measured {target}", "Predicted from the slide")
     return scatter_figure(rows["value"], rows["score"], None, titles).update_layout(

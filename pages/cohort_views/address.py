@@ -28,6 +28,7 @@ _TEXTS = (
         "Score",
         "response",
         "caller",
+        "part",
         "Before",
         "After",
     ),
@@ -53,6 +54,7 @@ def apply(choices: Choices) -> None:
     state, cohort = st.session_state, choices["cohort"][0]
     state.update({"cohort": cohort, WANTED_FILTERS: choices.get("where", [])})
     state[TAB] = choices.get("tab", ["Survival"])[0]
+    state.pop(f"last subgroups {cohort}", None)
     for name, key, read in _keys(cohort, choices.get("group", [""])[0]):
         state.pop(key, None)
         if name in choices and (value := read(choices[name])) is not None:

@@ -11,12 +11,19 @@ from erlens.core.survival.kaplan_meier import Estimate
 from erlens.core.survival.nested import Added, Nested
 from erlens.core.survival.regression import Regression
 from erlens.core.survival.requests import CoxRequest
+from erlens.pages.cohort_views import address
 from erlens.pages.cohort_views.reporting import Presenter, on_each_cohort
 from erlens.pages.widgets.cohort_picker import Selection
-from erlens.pages.widgets.remembered import choose_many
-from erlens.pages.widgets.text import literal, show_notes
+from erlens.pages.widgets.remembered import choose_many, choose_pill
+from erlens.pages.widgets.text import explained, literal, show_notes
 
 _ADD = "Does this add to them?"
+_NOT_COMPARABLE = (
+    "Patients who lack a variable are left out, so this C-index cannot be compared with another "
+    f"model's. To compare two, move a variable to '{_ADD}'"
+)
+_PARTS = {"forest": "Hazard ratios", "subgroups": "By subgroup", "auc": "Without and with it"}
+_TABLES = {"forest": "cox", "subgroups": "subgroups", "auc": "nested-models"}
 _ROLES = {
     "covariates": ("Variables", None),
     "add": (_ADD, "The model is fitted with and without it, on the same patients."),
@@ -25,7 +32,15 @@ _ROLES = {
 }
 
 
+@st.fragment
 def show(selection: Selection) -> None:
+    """A fragment, so that a new model redraws only this tab."""
+    with explained():
+        _show(selection)
+    address.show(selection)
+
+
+def _show(selection: Selection) -> None:
     cohort, chosen = selection.cohort, {}
     for place, (role, (label, meaning)) in zip(st.columns(4), _ROLES.items(), strict=True):
         usual = ("age", "stage") if role == "covariates" else ()
@@ -39,6 +54,11 @@ def show(selection: Selection) -> None:
                 help=meaning,
                 placeholder="None",
             )
+    # A subgroup that was just chosen is what the user wants to see.
+    state, last = st.session_state, selection.key("last subgroups")
+    if len(chosen["subgroups"]) > len(state.get(last, chosen["subgroups"])):
+        state[selection.key("part")] = state[selection.key("part-beside")] = "subgroups"
+    state[last] = chosen["subgroups"]
     request = CoxRequest(endpoint=selection.required_endpoint(), limit=selection.limit, **chosen)
     on_each_cohort(selection, request, partial(_show_model, selection))
 
@@ -48,29 +68,21 @@ def _show_model(selection: Selection, sample: Sample, request: CoxRequest, suffi
     result, presenter = report.regression, Presenter(selection, report, suffix)
     if result.added and result.nested:
         _show_answer(result.added, result.nested)
-    presenter.figure("forest")
-    _show_fit(result)
+    parts = ["forest", *["subgroups"] * bool(result.interactions), *["auc"] * bool(result.added)]
+    part = parts[0]
+    if len(parts) > 1:
+        key, titles = selection.key(f"part{suffix}"), _PARTS.__getitem__
+        part = choose_pill("Show", parts, titles, key, True, label_visibility="collapsed") or part
+    if part in presenter.figures:
+        presenter.figure(part)
+    if part == "forest":
+        _show_fit(result)
     if not result.added and result.n < len(sample.followed(request.endpoint).months):
-        show_notes(
-            [
-                "Patients who lack a variable are left out, so this C-index cannot be compared "
-                f"with another model's. To compare two, move a variable to '{_ADD}'"
-            ]
-        )
+        show_notes([_NOT_COMPARABLE])
     if result.strata:
         st.caption(literal(f"Stratified by {listing(result.strata)}."))
     show_notes(result.notes)
-    presenter.table("cox")
-    if result.interactions:
-        st.subheader("Subgroups", anchor=False)
-        presenter.figure("subgroups")
-        with st.expander("As a table", type="compact"):
-            presenter.table("subgroups")
-    if result.added:
-        st.subheader("Without and with it", anchor=False)
-        if "auc" in presenter.figures:
-            presenter.figure("auc")
-        presenter.table("nested-models")
+    presenter.table(_TABLES[part])
     presenter.finish()
 
 
@@ -96,7 +108,7 @@ def _show_answer(added: Added, nested: Nested) -> None:
 def _show_fit(result: Regression) -> None:
     index = with_limits(Estimate(result.concordance, *result.concordance_interval))
     within = " Pairs are compared within their stratum." * bool(result.strata)
-    with st.container(horizontal=True):
+    with st.container(horizontal=True, gap="large"):
         st.metric("Patients", f"{result.n:,}", width="content")
         st.metric("Events", f"{result.events:,}", width="content")
         meaning = f"On the patients that it was fitted on. 0.5 is chance.{within}"

@@ -15,7 +15,14 @@ from erlens.core.survival.requests import Request
 from erlens.core.survival.risk_validation import RELAPSE_ENDPOINTS
 from erlens.core.survival.variables import filtered_by
 from erlens.pages.widgets.cohort_picker import Selection, shown_cohort
-from erlens.pages.widgets.downloads import download_button, show_figure, show_left_out, show_table
+from erlens.pages.widgets.downloads import (
+    chosen_labels,
+    chosen_width,
+    download_button,
+    show_figure,
+    show_left_out,
+    show_table,
+)
 from erlens.pages.widgets.remembered import choose_one
 from erlens.pages.widgets.text import explained, literal
 
@@ -23,22 +30,22 @@ Asked = TypeVar("Asked", bound=Request)
 
 
 class Presenter:
-    """Draws a report's parts, and notes how they were styled so that the download matches."""
+    """Draws a report's parts, and offers a download of all of them in the same style."""
 
     def __init__(self, selection: Selection, report: SurvivalReport, suffix: str = "") -> None:
         self.report, self.suffix = report, suffix
         self.style = Style(
             years=st.session_state.get(selection.key("time")) == "years",
             bands=st.session_state.get(selection.key("bands")) != "off",
+            width=chosen_width(),
         )
         self.figures, self.tables = report.figures(self.style), report.tables(self.style)
+        for name, figure in self.figures.items():
+            labels = {**self.style.labels, **chosen_labels(figure, name + suffix)}
+            self.style = self.style.model_copy(update={"labels": labels})
 
     def figure(self, name: str) -> None:
-        width, labels = show_figure(self.figures[name], name + self.suffix)
-        chosen = {"width": width} if name == next(iter(self.figures)) else {}
-        self.style = self.style.model_copy(
-            update={"labels": {**self.style.labels, **labels}, **chosen}
-        )
+        show_figure(self.figures[name], name + self.suffix)
 
     def table(self, name: str) -> None:
         show_table(self.tables[name], name + self.suffix)

@@ -1,8 +1,9 @@
 """What a test of a model found: a run's held-out patients, or a validation's."""
 
 import base64
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import streamlit as st
@@ -13,8 +14,15 @@ from erlens.core.training.outcome import Evaluation
 from erlens.pages.widgets.downloads import csv_button, show_figure, show_table
 from erlens.pages.widgets.model_card import show_measurements
 from erlens.pages.widgets.open_slide import offer_slide
+from erlens.pages.widgets.remembered import choose_pill
 from erlens.pages.widgets.response import show_response
 from erlens.pages.widgets.text import literal
+
+_FIGURES = {
+    "Scores against the truth": ["roc", "scatter"],
+    "Calibration and survival": ["calibration", "survival"],
+    "Confusion matrices": list(CONFUSIONS),
+}
 
 
 def show_evaluation(evaluation: Evaluation, tested: Tested | None, name: str) -> None:
@@ -22,29 +30,8 @@ def show_evaluation(evaluation: Evaluation, tested: Tested | None, name: str) ->
         st.metric("Held-out AUC", f"{evaluation.auc:.2f}")
     for note in evaluation.notes:
         st.write(literal(note))
-    if tested and evaluation.auc is not None:
-        _show_figures(tested, ["roc", "scatter", "calibration", "survival"], 2, name)
-        if (part := _folded("Confusion matrices", name)).open:
-            with part:
-                _show_figures(tested, list(CONFUSIONS), 3, name)
-    slides = tested.slides if tested else None
-    if (
-        slides is not None
-        and slides["map"].any()
-        and (part := _folded("Held-out slides", name)).open
-    ):
-        with part:
-            _show_examples(slides[slides["map"] != ""], name)
-    title = "The call against endocrine response"
-    if (
-        tested
-        and slides is not None
-        and evaluation.response
-        and (part := _folded(title, name)).open
-    ):
-        with part:
-            used = (rows[rows["in_population"]] for rows in (slides, tested.patients))
-            show_response(Calls(*used), name, tested.synthetic)
+    if tested:
+        _show_views(evaluation, tested, name)
     with st.expander("Every measurement"):
         show_measurements(evaluation.measurements)
         if evaluation.confusion:
@@ -59,14 +46,31 @@ def show_evaluation(evaluation: Evaluation, tested: Tested | None, name: str) ->
             csv_button("Each patient's held-out score", tested.patients, f"scores-{name}")
 
 
-def _folded(title: str, name: str) -> Any:
-    """Its content is worked out only while it is open."""
-    return st.expander(title, key=f"{title} {name}", on_change="rerun")
+@st.fragment
+def _show_views(evaluation: Evaluation, tested: Tested, name: str) -> None:
+    """One at a time, and as a fragment, as each chart takes the browser a moment."""
+    views: dict[str, Callable[[], None]] = {}
+    if evaluation.auc is not None:
+        views = {
+            title: partial(_show_figures, tested, kinds, name) for title, kinds in _FIGURES.items()
+        }
+    if (slides := tested.slides) is not None and slides["map"].any():
+        views["Held-out slides"] = partial(_show_examples, slides[slides["map"] != ""], name)
+    if slides is not None and evaluation.response:
+        calls = Calls(tested.rows("slide"), tested.rows("patient"))
+        views["Endocrine response"] = partial(show_response, calls, name, tested.synthetic)
+    if views:
+        shown = choose_pill(
+            "Show", list(views), str, f"view {name}", True, label_visibility="collapsed"
+        )
+        views[shown or next(iter(views))]()
 
 
-def _show_figures(tested: Tested, kinds: list[str], across: int, name: str) -> None:
-    grid = st.grid(across)
-    for kind, chart in evaluation_figures(tested, kinds).items():
+def _show_figures(tested: Tested, kinds: list[str], name: str) -> None:
+    charts, grid = evaluation_figures(tested, kinds), st.grid(len(kinds))
+    if not charts:
+        st.info("This model makes no calls, so there is nothing to draw here.")
+    for kind, chart in charts.items():
         with grid.container():
             show_figure(chart, f"{kind}-{name}")
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import cast
 
 import pandas as pd
 import plotly.graph_objects as go
@@ -18,16 +17,29 @@ from erlens.pages.widgets.remembered import choose_pill, choose_text
 from erlens.pages.widgets.text import literal
 
 _COPY_BUTTON = Path(__file__).with_name("copy_table.js").read_text("utf-8")
-_WIDTHS = {width: f"{width.capitalize()} column, {mm} mm" for width, mm in WIDTHS_MM.items()}
+_WIDTH = "figure width"
+_WIDTHS: dict[str, str] = {
+    width: f"{width.capitalize()} column, {mm} mm" for width, mm in reversed(WIDTHS_MM.items())
+}
 
 
-def show_figure(figure: go.Figure, name: str) -> tuple[Width, dict[str, str]]:
-    """Returns the width and the labels that were chosen for it."""
-    # A new word for the group "1" must not pass to another variable's group "1".
-    keys = {old: f"label {name} {subject_of(figure)} {old}" for old in labels_of(figure)}
-    labels = {old: st.session_state[key] for old, key in keys.items() if key in st.session_state}
-    labels = {old: new for old, new in labels.items() if new != old}
-    figure, width = relabelled(figure, labels), st.session_state.get(f"width {name}", "double")
+def chosen_width() -> Width:
+    return st.session_state.get(_WIDTH, "double")
+
+
+def chosen_labels(figure: go.Figure, name: str) -> dict[str, str]:
+    keys = _label_keys(figure, name)
+    return {old: new for old, key in keys.items() if (new := st.session_state.get(key, old)) != old}
+
+
+def _label_keys(figure: go.Figure, name: str) -> dict[str, str]:
+    """A new word for the group "1" must not pass to another variable's group "1"."""
+    return {old: f"label {name} {subject_of(figure)} {old}" for old in labels_of(figure)}
+
+
+def show_figure(figure: go.Figure, name: str) -> None:
+    keys, width = _label_keys(figure, name), chosen_width()
+    figure = relabelled(figure, chosen_labels(figure, name))
     with st.container(key=f"figure-{name}", gap=None, horizontal_alignment="right"):
         st.plotly_chart(figure, key=f"chart-{name}", config={"displayModeBar": False})
         saving = st.popover(
@@ -39,10 +51,7 @@ def show_figure(figure: go.Figure, name: str) -> tuple[Width, dict[str, str]]:
         )
     if saving.open:
         with saving:
-            widths = list(reversed(_WIDTHS))
-            choose_pill(
-                "Width", widths, lambda one: _WIDTHS[cast(Width, one)], f"width {name}", True
-            )
+            choose_pill("Width", list(_WIDTHS), _WIDTHS.__getitem__, _WIDTH, True, scope=name)
             with st.container(horizontal=True):
                 for kind, mime in FORMATS.items():
                     file = partial(printed, figure, kind, width)
@@ -52,7 +61,6 @@ def show_figure(figure: go.Figure, name: str) -> tuple[Width, dict[str, str]]:
                 choose_text(
                     f"Label {number}", key, old, label_visibility="collapsed", placeholder=old
                 )
-    return width, labels
 
 
 def download_button(

@@ -51,11 +51,13 @@ def choose_pill(
     title: Callable[[str], str],
     key: str,
     required: bool = False,
+    scope: str = "",
     **style: Any,
 ) -> str | None:
+    """`scope` tells apart two widgets of one choice."""
     default = options[0] if required else None
     wanted = st.session_state.get(key)
-    widget = _widget(key, list(options), wanted if wanted in options else default)
+    widget = _widget(key, [scope, *options], wanted if wanted in options else default)
     return st.pills(label, options, required=required, format_func=title, **widget, **style)
 
 
