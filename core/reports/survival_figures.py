@@ -26,8 +26,8 @@ from erlens.core.survival.kaplan_meier import Curve
 # As many numbers at risk as fit a journal's single column.
 _MAX_TICKS = 8
 _MAX_RATIOS = 4
-# Of a line of text, in the axis's units.
-_LINE_HEIGHT = 0.075
+# Of a line of text, as a share of the plot's height.
+_LINE_HEIGHT = 0.062
 _MAX_DOTS = 4000
 
 
@@ -61,7 +61,7 @@ def kaplan_meier_figure(
     results = [label(test)] if test else _results(summary)
     results[:0] = ["Synthetic cohort."] * comparison.sample.cohort.about.synthetic
     # Where a curve would run through the results, they get room of their own below zero.
-    room = _LINE_HEIGHT * len(results)
+    room = 0.03 + _LINE_HEIGHT * len(results)
     lowest = min(c.survival[c.months <= 0.75 * end].min(initial=1) for c in curves.values())
     crossed = lowest < room + 0.05
     return figure(
@@ -73,7 +73,7 @@ def kaplan_meier_figure(
         yaxis=axis(
             ENDPOINTS[summary.endpoint],
             domain=[1 - plot / total, 1],
-            range=[-0.02 - room if crossed else 0, 1.02],
+            range=[-room / (1 - room) if crossed else 0, 1.02],
             tickvals=np.linspace(0, 1, 6),
             tickformat=".0%",
         ),
