@@ -20,8 +20,9 @@ from erlens.core.slides.grid import Grid
 from erlens.core.slides.slide import Slide
 from erlens.core.slides.tissue import find_tissue
 from erlens.core.workspace import Workspace
+from erlens.models.devices import best_device, cores
 from erlens.models.networks import load_network
-from erlens.models.runtime import best_device, cores, runner_for
+from erlens.models.runtime import runner_for
 
 
 def run() -> Iterator[str]:

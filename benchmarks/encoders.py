@@ -16,9 +16,9 @@ from benchmarks.timing import seconds
 from erlens.core.store.encoders import find_encoder
 from erlens.core.store.models import add_model, find_model
 from erlens.core.workspace import Workspace
+from erlens.models.devices import best_device, cores
 from erlens.models.encoder import EncoderChoice
 from erlens.models.registry import Head, Model
-from erlens.models.runtime import best_device, cores
 
 # LazySlide has no loader for the format of dinov2-small, so both take timm's copy of its weights.
 NETWORK = "vit_small_patch14_dinov2.lvd142m"

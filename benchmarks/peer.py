@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks.network import timed_analysis
 from benchmarks.other_programs import Runs, best_setting, run_peer
 from benchmarks.slides import BIOPSY, JPEG_2000, SKIN_20X, SOLID, large_slide, repeated
-from erlens.models.runtime import best_device, cores
+from erlens.models.devices import best_device, cores
 
 _CELL_MM2 = 0.064**2
 

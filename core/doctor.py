@@ -36,14 +36,17 @@ def _device() -> str:
     import numpy as np
 
     from erlens.core.workspace import Workspace
+    from erlens.models.devices import choose_device, cores
     from erlens.models.registry import starter_encoder
-    from erlens.models.runtime import cores, runner_for
+    from erlens.models.runtime import runner_for
 
     encoder = starter_encoder()
     runner = runner_for(encoder, "auto", Workspace().cache)
     if not np.isfinite(runner(np.full((1, *[encoder.spec.tile_px] * 2, 3), 200, np.uint8))).all():
         raise UserError(f"{runner.device} gives no numbers. Set ERLENS_DEVICE=cpu.")
-    return f"{runner.device}, {cores()} cores; a test tile ran"
+    return (
+        f"{runner.device}, {cores()} cores; a test tile ran. {choose_device().unused_gpu}".strip()
+    )
 
 
 def _openslide() -> str:

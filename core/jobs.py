@@ -20,6 +20,7 @@ from filelock import FileLock, Timeout
 from erlens.core import access
 from erlens.core.logs import place_of
 from erlens.core.workspace import Workspace
+from erlens.models.devices import release_gpu_memory
 from erlens.models.errors import DamagedError, UserError
 
 State = Literal["queued", "running", "cancelling", "cancelled", "done", "failed"]
@@ -208,7 +209,9 @@ def _start_worker(workspace: Workspace, lane: Lane) -> None:
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
+            # Closing the console must not end a night's training. Each system has its own way.
             start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
 
 
@@ -225,6 +228,7 @@ def work(workspace: Workspace, lane: Lane) -> None:
             last_busy = time.monotonic()
             while workspace.jobs.exists():
                 if _run_next(workspace, lane):
+                    release_gpu_memory()
                     last_busy = time.monotonic()
                 elif os.getppid() != parent or time.monotonic() - last_busy > _IDLE_SECONDS:
                     workspace.sweep()

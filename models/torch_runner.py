@@ -1,11 +1,9 @@
 """An encoder on a GPU. Tiles travel as bytes, and are normalised on the device."""
 
-import threading
-
 import numpy as np
 import torch
 
-from erlens.models.errors import UserError
+from erlens.models.devices import GPU_THREAD, needing_memory, out_of_memory, placed
 from erlens.models.networks import FieldOutputs, load_network
 from erlens.models.registry import Encoder
 from erlens.models.runtime import Precision, Runner
@@ -25,20 +23,21 @@ class TorchRunner(Runner):
         if cuda and precision == "float32":
             torch.backends.cudnn.allow_tf32 = False
         network = FieldOutputs(load_network(encoder)).eval()
-        self._network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        with needing_memory(encoder.spec.title):
+            self._network = placed(network, device)
         self._name = (
             torch.cuda.get_device_name() if cuda else {"mps": "Apple GPU"}.get(device, "CPU")
         )
         self.batch_size = {"cuda": 32, "mps": 8, "cpu": 1}[device]
         self._fits = self.batch_size
         self._compared = 0
-        self._launching = threading.Lock()
         self._copies = torch.cuda.Stream() if cuda else None
 
     @property
     def device(self) -> str:
         return f"{self._name}, {_NAMES[self._type]}"
 
+    @needing_memory("one tile")
     def outputs(self, tiles: np.ndarray) -> list[np.ndarray]:
         parts = []
         while len(tiles):
@@ -46,12 +45,9 @@ class TorchRunner(Runner):
             try:
                 parts.append(self._checked(batch))
                 tiles = tiles[len(batch) :]
-            except torch.OutOfMemoryError as error:
-                if len(batch) == 1:
-                    raise UserError(
-                        "The GPU has no memory for one tile. Close other programs that use it, "
-                        "or set ERLENS_DEVICE=cpu."
-                    ) from error
+            except RuntimeError as error:
+                if len(batch) == 1 or not out_of_memory(error):
+                    raise
                 self._fits = min(self._fits, len(batch) // 2)
         return [np.concatenate(output) for output in zip(*parts, strict=True)]
 
@@ -67,23 +63,28 @@ class TorchRunner(Runner):
             self._type = torch.float32
         return outputs
 
-    @torch.inference_mode()
     def _run(self, tiles: np.ndarray, kind: torch.dtype) -> list[np.ndarray]:
-        precision = torch.autocast(self._device, kind, enabled=kind != torch.float32)
-        if self._copies is None:
-            with self._launching, precision:
-                outputs = self._network(torch.from_numpy(tiles).to(self._device))
-                return [output.cpu().numpy() for output in outputs]
-        # From pinned memory and on a stream of its own, the copy overlaps other threads' batches.
-        pinned = torch.from_numpy(tiles).pin_memory()
-        with torch.cuda.stream(self._copies):
-            pixels = pinned.to(self._device, non_blocking=True)
-            arrived = self._copies.record_event()
-        with self._launching, precision:
+        pixels = torch.from_numpy(tiles)
+        # The callers' threads do the slow parts, so that one batch is sent while another runs.
+        pixels = pixels if self._copies is None else pixels.pin_memory()
+        outputs, returned = GPU_THREAD.submit(self._launch, pixels, kind).result()
+        if returned is not None:
+            returned.synchronize()
+        return [output.numpy() for output in outputs]
+
+    @torch.inference_mode()
+    def _launch(
+        self, pixels: torch.Tensor, kind: torch.dtype
+    ) -> tuple[list[torch.Tensor], torch.cuda.Event | None]:
+        """On CUDA, the outputs are filled once the event has passed."""
+        with torch.autocast(self._device, kind, enabled=kind != torch.float32):
+            if self._copies is None:
+                return [output.cpu() for output in self._network(pixels.to(self._device))], None
+            with torch.cuda.stream(self._copies):
+                pixels = pixels.to(self._device, non_blocking=True)
             compute = torch.cuda.current_stream()
-            compute.wait_event(arrived)
+            compute.wait_stream(self._copies)
             pixels.record_stream(compute)
             outputs = [output.to("cpu", non_blocking=True) for output in self._network(pixels)]
-            returned = compute.record_event()
-        returned.synchronize()
-        return [output.numpy() for output in outputs]
+        # A thread that waits for a blocking event sleeps, and leaves its core to decode tiles.
+        return outputs, compute.record_event(torch.cuda.Event(blocking=True))

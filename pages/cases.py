@@ -17,6 +17,7 @@ from erlens.pages.case_views.folder import (
 )
 from erlens.pages.case_views.worklist import show_worklist
 from erlens.pages.widgets.build_panel import show_build_offer
+from erlens.pages.widgets.device import show_unused_gpu
 from erlens.pages.widgets.presenting import hidden, presenting
 from erlens.pages.widgets.text import explained
 
@@ -55,6 +56,7 @@ def show_welcome() -> None:
 
 
 workspace = Workspace()
+show_unused_gpu(workspace)
 if "models loading" not in st.session_state:
     st.session_state["models loading"] = True
     # On a full disk the slides can still be looked at.

@@ -27,6 +27,7 @@ from erlens.pages.slide_views.adjusting import (
 from erlens.pages.slide_views.exports import show_exports
 from erlens.pages.slide_views.findings import show_findings
 from erlens.pages.widgets import job_panel
+from erlens.pages.widgets.device import show_unused_gpu
 from erlens.pages.widgets.open_slide import address_of, required_record
 from erlens.pages.widgets.presenting import discreet, presenting, shown
 from erlens.pages.widgets.text import explained, guarded, literal, synthetic_badge
@@ -102,5 +103,6 @@ with st.container(horizontal=True, wrap=False):
                 f"{literal(device)}. Research use only.",
                 help=f"The network computed with {precision} numbers.",
             )
+        show_unused_gpu(workspace)
         # Not under Adjust, whose panel would stay open on top of the question.
         offer_removal(workspace, record)

@@ -13,8 +13,9 @@ from erlens.core.slides.focus import detail
 from erlens.core.slides.pyramid import DamagedRegionError
 from erlens.core.slides.slide import Slide, tile_box
 from erlens.core.slides.units import SlidePixels
+from erlens.models.devices import cores
 from erlens.models.errors import UserError
-from erlens.models.runtime import Runner, cores
+from erlens.models.runtime import Runner
 
 Corner = tuple[int, int]
 # So many fields are fetched from a server together.

@@ -10,11 +10,12 @@ from erlens.core.analysis.pooling import features_score
 from erlens.core.slides.grid import Grid
 from erlens.core.slides.slide import Slide
 from erlens.core.slides.squares import square_corners, whole_slide_squares
+from erlens.models.devices import GPU_THREAD, best_device, needing_memory
 from erlens.models.encoder import GRID
 from erlens.models.registry import Encoder, Model
-from erlens.models.runtime import best_device
 
 
+@needing_memory("the whole-slide network")
 def square_features(
     slide: Slide, encoder: Encoder, weight: np.ndarray | None = None
 ) -> tuple[np.ndarray, list[np.ndarray]]:
@@ -23,7 +24,8 @@ def square_features(
 
     device, network = best_device(), _network(encoder)
     features, cams = [], []
-    for square in whole_slide_squares(slide, encoder.spec.tile_px):
+
+    def run(square: np.ndarray) -> None:
         pixels = torch.tensor(square, device=device).permute(2, 0, 1)[None]
         maps = network.maps(pixels).requires_grad_()
         vector = network.after_maps(maps).flatten()
@@ -32,6 +34,9 @@ def square_features(
             (gradient,) = torch.autograd.grad(vector @ torch.tensor(weight, device=device), maps)
             cam = (gradient.mean(dim=(2, 3), keepdim=True) * maps).sum(dim=1)[0]
             cams.append(cam.detach().cpu().numpy())
+
+    for square in whole_slide_squares(slide, encoder.spec.tile_px):
+        GPU_THREAD.submit(run, square).result()
     return np.stack(features), cams
 
 

@@ -13,11 +13,12 @@ from erlens.core.store.analyses import stored_or_analysed
 from erlens.core.store.models import active_models
 from erlens.core.store.slides import add_slide
 from erlens.core.workspace import Workspace
+from erlens.models.devices import Device, choose_device
 from erlens.models.errors import UserError
-from erlens.models.runtime import best_device, runner_for
+from erlens.models.runtime import runner_for
 
 PREFIX = "slide/"
-LOADING = "load models"
+LOADING = "choose device"
 
 
 def job_key(path: Path | str) -> str:
@@ -65,8 +66,14 @@ def analysis_job(
     return time.monotonic() - started
 
 
-def load_models_job(workspace: Workspace, progress: Progress) -> str:
-    """Readies the worker while the user is still choosing a slide. Returns its device."""
+def load_models_job(workspace: Workspace, progress: Progress) -> Device:
+    """Readies the worker while the user is still choosing a slide."""
     tumour = active_models(workspace, synthetic=False)["tumour"]
     runner_for(tumour.encoder, "auto", workspace.cache)
-    return best_device()
+    return choose_device()
+
+
+def workers_device(workspace: Workspace) -> Device:
+    """As the worker last found it. Looking for a GPU would load torch into the server."""
+    job = jobs.find(workspace, LOADING)
+    return Device(*job.result) if job and job.result else Device("cpu")

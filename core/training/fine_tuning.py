@@ -15,16 +15,17 @@ from erlens.core.training.augment import restain, warp
 from erlens.core.training.bags import Bag
 from erlens.core.training.loop import fit
 from erlens.core.training.recipes import Settings
+from erlens.models.devices import best_device, needing_memory, placed
 from erlens.models.encoder import EncoderSpec
 from erlens.models.networks import EncoderNetwork, PooledFeatures
 from erlens.models.registry import Encoder, Head
-from erlens.models.runtime import best_device
 from erlens.models.torch_runner import TorchRunner
 
 # A bag, the position of a picture in it, and its class.
 Example = tuple[Bag, int, int]
 
 
+@needing_memory("this training", "Lower the setting 'batch'")
 def fine_tune(
     spec: EncoderSpec,
     network: EncoderNetwork,
@@ -38,7 +39,7 @@ def fine_tune(
     # The whole-slide network has its dropout inside.
     dropout = nn.Dropout(0 if spec.whole_slide else settings.dropout)
     features, head = PooledFeatures(network), nn.Linear(network.channels, 2)
-    model = nn.ModuleList([features, dropout, head]).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    model = placed(nn.ModuleList([features, dropout, head]), device)
     size = min(settings.batch, len(examples))
     per_epoch = len(examples) // size
     steps = settings.epochs * per_epoch

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from erlens.core import jobs
-from erlens.core.store.background import LOADING
+from erlens.core.store.background import workers_device
 from erlens.core.store.models import active_models
 from erlens.core.training import runs
 from erlens.core.training import tcga_build as build
@@ -33,7 +33,7 @@ def show_build(workspace: Workspace, with_choice: bool = False) -> None:
             "pages/train.py", label="**Built.** See the results", icon=":material/fact_check:"
         )
         return
-    job, gpu = jobs.find(workspace, key), _has_gpu(workspace)
+    job, gpu = jobs.find(workspace, key), workers_device(workspace).name != "cpu"
     busy, failure = bool(job and job.active), job and job.result or {}
     encoder = run.request.settings.encoder if run else build.ENCODERS[0]
     if "encoder" in failure:
@@ -85,12 +85,6 @@ def _terms(encoder: str, gpu: bool) -> str:
         f"{source} About {minutes} minutes at 100 Mbit/s{older}, and {gigabytes} GB to download. "
         f"It starts from the published model {entry.name}. Its licence: {entry.licence}."
     )
-
-
-def _has_gpu(workspace: Workspace) -> bool:
-    """As the worker found it. Looking here would load torch into the server."""
-    loaded = jobs.find(workspace, LOADING)
-    return bool(loaded and loaded.result not in (None, "cpu"))
 
 
 def _start(workspace: Workspace, encoder: str) -> None:

@@ -18,11 +18,11 @@ from erlens.core.training.starter.fields import (
     TumourData,
 )
 from erlens.core.training.starter.mosaics import mosaic
+from erlens.models.devices import best_device, needing_memory, placed
 from erlens.models.encoder import STARTER_ENCODER, EncoderChoice, EncoderSpec
 from erlens.models.networks import EncoderNetwork
 from erlens.models.pretrained import pretrained_network
 from erlens.models.registry import Encoder, Head
-from erlens.models.runtime import best_device
 
 ENCODER = EncoderSpec(
     architecture="efficientnet_b0.ra_in1k",
@@ -82,11 +82,12 @@ def new_network(data: TumourData, progress: Progress) -> StarterNetwork:
     return StarterNetwork(_imagenet_network(_batch(data, STAGES[0], 32, 0)[0], progress))
 
 
+@needing_memory("this training")
 def train_network(
     network: StarterNetwork, data: TumourData, stage: Stage, asked: int, progress: Progress
 ) -> None:
     device, steps = best_device(), round(stage.share * asked)
-    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    placed(network, device)
 
     def next_loss(step: int) -> Tensor:
         pixels, labels = (part.to(device) for part in _batch(data, stage, BATCH, (steps, step)))
