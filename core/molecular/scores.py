@@ -1,6 +1,5 @@
 """Signature scores of each sample."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,6 +7,7 @@ import pandas as pd
 
 from erlens.core.molecular.expression import Expression
 from erlens.core.molecular.gene_sets import Signature
+from erlens.core.molecular.gsva import gsva
 from erlens.models.errors import UserError
 
 # GSVA ranks a set against all other genes, and each gene against the other samples.
@@ -63,7 +63,7 @@ def score_signatures(
     missing = {s.name: _missing(s, log2 if s.down else ranked) for s in signatures}
     columns = {s.name: direction_score(log2, s) for s in signatures if s.down}
     if by_gsva:
-        columns |= dict(_gsva(ranked, by_gsva).items())
+        columns |= dict(gsva(ranked, {s.name: s.up for s in by_gsva}).items())
     table = pd.DataFrame({name: columns[name] for name in names}, log2.columns)
     if "ESR1" in log2.index:
         table["esr1"] = log2.loc["ESR1"]
@@ -87,16 +87,3 @@ def _missing(signature: Signature, log2: pd.DataFrame) -> list[str]:
             )
         missing += absent
     return missing
-
-
-def _gsva(log2: pd.DataFrame, signatures: Sequence[Signature]) -> pd.DataFrame:
-    import gseapy
-
-    # By position: gseapy would turn sample names that look like numbers into numbers.
-    numbered = log2.set_axis([f"s{index}" for index in range(log2.shape[1])], axis=1)
-    sets = {signature.name: signature.up for signature in signatures}
-    result = gseapy.gsva(
-        numbered, sets, min_size=1, max_size=len(log2), threads=os.cpu_count() or 1
-    )
-    scores = result.res2d.pivot(index="Name", columns="Term", values="ES")
-    return scores.loc[numbered.columns].set_axis(log2.columns)
