@@ -7,10 +7,11 @@ from types import ModuleType
 
 import numpy as np
 
+from erlens.models.devices import cores
 from erlens.models.encoder import GRID
 from erlens.models.errors import UserError
 from erlens.models.registry import Encoder
-from erlens.models.runtime import Precision, Runner, cores
+from erlens.models.runtime import Precision, Runner
 from erlens.models.storage import replacing
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -16,6 +17,21 @@ from erlens.models.errors import DamagedError, UserError
 Document = TypeVar("Document", bound=BaseModel)
 Content = TypeVar("Content")
 PARTIAL_FILES = f".{'[0-9a-f]' * 32}.part*"
+# Windows' ERROR_ACCESS_DENIED and ERROR_SHARING_VIOLATION.
+_IN_USE, _READER_SECONDS = (5, 32), 10
+
+
+def despite_readers(change: Callable[[], object]) -> None:
+    """Windows neither replaces nor deletes a file while it is being read, as by the viewer."""
+    deadline = time.monotonic() + _READER_SECONDS
+    while True:
+        try:
+            change()
+            return
+        except PermissionError as error:
+            if getattr(error, "winerror", None) not in _IN_USE or time.monotonic() > deadline:
+                raise
+            time.sleep(0.02)
 
 
 @contextmanager
@@ -27,7 +43,7 @@ def replacing(path: Path) -> Iterator[Path]:
         yield partial
         with partial.open("r+b") as file:
             os.fsync(file.fileno())
-        partial.replace(path)
+        despite_readers(lambda: partial.replace(path))
     finally:
         partial.unlink(missing_ok=True)
 

@@ -28,6 +28,7 @@ from erlens.core.store.stages import kept_stages
 from erlens.core.workspace import Workspace
 from erlens.models.errors import UserError
 from erlens.models.registry import ModelSet
+from erlens.models.storage import despite_readers
 
 
 def result_key(record: SlideRecord, models: ModelSet) -> str:
@@ -102,7 +103,7 @@ def stored_or_analysed(
                 analysis = load_analysis(path)
             for name in _deleted(workspace, models):
                 drop_results_of(workspace, record.id, name)
-        checkpoint_path(path).unlink(missing_ok=True)
+        despite_readers(lambda: checkpoint_path(path).unlink(missing_ok=True))
     return as_wanted(analysis, record)
 
 
