@@ -91,7 +91,7 @@ def write_feature_file(embeddings: Embeddings, path: Path) -> None:
 
 def read_features(path: Path) -> np.ndarray:
     with _opened(path) as (_, dataset):
-        features = np.atleast_2d(np.squeeze(dataset[()])).astype(np.float32)
+        features = np.atleast_2d(np.squeeze(dataset[()])).astype(np.float32, copy=False)
     if features.ndim != 2 or not features.size or not np.isfinite(features).all():
         raise UserError(f"{path.name} holds no usable table of tiles by features.")
     return features

@@ -94,6 +94,15 @@ class Bag:
             return imagecodecs.jpeg8_decode(stored[f"picture{index}"].tobytes())
 
 
+def whole_tiles(bags: Sequence[Bag]) -> np.ndarray:
+    """Their features, less slivers at a picture's edge, which are mostly their own mirror image."""
+    parts = []
+    for bag in bags:
+        features, areas = bag.features(), np.asarray(bag.scanned())
+        parts.append(features[areas >= areas.max() / 2] if areas.ndim else features)
+    return np.vstack(parts) if len(parts) > 1 else parts[0]
+
+
 Reader = Callable[[Input, Progress], Bag]
 
 

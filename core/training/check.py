@@ -29,6 +29,8 @@ from erlens.models.evidence import MIN_PATIENTS
 _READ_SECONDS, _ENCODE_SECONDS, _TRAIN_SECONDS = 0.015, 0.05, 0.2
 _SECONDS_A_MEGABYTE = 0.00018
 _TILE_MB, _FEATURES_MB, _REMOTE_TILE_MB, _REMOTE_OVERVIEW_MB = 0.2, 0.004, 0.4, 2
+# For feature files, of which a few are in memory at a time, beside a sample of all.
+_SECONDS_A_GIGABYTE, _SECONDS_A_FILE, _FITTING_GIGABYTES, _FILES_HELD = 5, 0.2, 1.8, 4
 _TYPICAL_TILES, _TUMOUR_SHARE = 3000, 0.4
 
 
@@ -114,7 +116,7 @@ class Check:
     def cost(self) -> str:
         settings, recipe, count = self.request.settings, self.request.recipe, len(self.inputs)
         if self.from_feature_files:
-            return "About a minute."
+            return self._cost_of_files()
         each = settings.tumour_tiles or settings.tiles or _TYPICAL_TILES
         tiles = 0 if recipe == "er-paper" else count * each
         kept = (2 * count if recipe == "er-paper" else tiles * _TUMOUR_SHARE) * (
@@ -135,6 +137,16 @@ class Check:
         duration = f"{max(minutes, 1):.0f} min" if minutes < 120 else f"{minutes / 60:,.0f} hours"
         local = f"{duration} on two CPU cores, and {max(disk, 1):,.0f} MB of disk"
         return f"A rough guess for large slides: {local}.{network}"
+
+    def _cost_of_files(self) -> str:
+        gigabytes = [Path(str(item.source)).stat().st_size / 1e9 for item in self.inputs]
+        tiles = sum(gigabytes) * _SECONDS_A_GIGABYTE + len(gigabytes) * _SECONDS_A_FILE
+        minutes = max(len(self.targets) * tiles / 60, 1)
+        memory = _FITTING_GIGABYTES + _FILES_HELD * max(gigabytes)
+        return (
+            f"A rough guess for {sum(gigabytes):,.1f} GB of features: {minutes:,.0f} min on two "
+            f"CPU cores and a fast disk, and at most {memory:.1f} GB of memory."
+        )
 
 
 def _task_line(name: str, task: Task) -> str:

@@ -1,11 +1,15 @@
 """Heads on frozen features: linear on a patient's mean, or attention-MIL."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from erlens.core.analysis.pooling import features_score
+from erlens.core.progress import Progress, silent
 from erlens.core.training.metrics import correlation
 from erlens.core.training.splits import even_folds
 from erlens.models.card import Calibration, Pooled, Pooling
@@ -21,6 +25,9 @@ _MOST_ROWS = 8192
 # Attention has far more to fit, so it must be clearly better to be chosen.
 _ATTENTION_MARGIN = 0.02
 _ATTENTION_TILES, _ATTENTION_UNITS, _ATTENTION_STEPS = 64, 16, 60
+# Of all patients' sampled tiles together, so that memory does not grow with the cohort.
+_SAMPLE_BYTES = 2**28
+Item = TypeVar("Item")
 
 
 def pooling_of(head: Head, over: Pooled = "tumour") -> Pooling:
@@ -46,47 +53,96 @@ def fit_rank_head(
     return ranked_head(weight, features if regions is None else regions)
 
 
-def fit_patient_head(
-    bags: Sequence[np.ndarray],
-    value: np.ndarray,
-    label: np.ndarray,
-    groups: np.ndarray,
+class Fitted(NamedTuple):
+    head: Head
+    calibration: Calibration
+    kind: str
+
+
+@dataclass(frozen=True)
+class Learners:
+    """What heads learn from. All but `tiles` have an entry for each patient."""
+
+    # Reads a patient's features. A cohort's do not fit in memory together.
+    tiles: Callable[[int], np.ndarray]
+    value: np.ndarray
+    label: np.ndarray
+    groups: np.ndarray
+    # How far some tiles' features move with what should not matter. It may be empty.
+    changes: Sequence[np.ndarray] = ()
+
+
+class _Summary(NamedTuple):
+    mean: np.ndarray
+    some_tiles: np.ndarray
+
+
+def fit_patient_heads(
+    learners: Learners,
+    subsets: Sequence[np.ndarray],
     kind: str,
     seed: int,
-    changes: Sequence[np.ndarray] = (),
-) -> tuple[Head, Calibration, str]:
-    """From a bag of tile features for each patient. Every choice is made within these patients.
+    progress: Progress = silent,
+) -> list[Fitted]:
+    """A head for each subset of the patients, with every choice made within that subset.
 
-    `changes` holds, for each, how far some tiles' features move with what should not matter.
+    They are fitted together so that each patient's features are read only twice.
     """
+    value, groups = learners.value, learners.groups
+    everyone, kinds = range(len(value)), list(_FITTERS) if kind == "auto" else [kind]
 
-    def fitted(name: str, patients: list[int]) -> Head:
-        own = [bags[i] for i in patients]
+    def counted(items: Sequence[Item], step: int, what: str) -> Iterator[Item]:
+        for done, item in enumerate(items):
+            progress((step + done / len(items)) / 4, f"{what} {done + 1:,} of {len(items):,}")
+            yield item
+
+    summaries = [
+        _summary(learners.tiles(at), len(value)) for at in counted(everyone, 0, "Reading patient")
+    ]
+
+    def fitted(name: str, patients: np.ndarray) -> Head:
+        own = [summaries[at] for at in patients]
         head = _FITTERS[name](own, value[patients], groups[patients], seed)
-        if not changes:
+        if not learners.changes:
             return head
-        tiles, moved = np.vstack(_some_tiles(own)), np.vstack([changes[i] for i in patients])
+        tiles, moved = _some_tiles(own), np.vstack([learners.changes[at] for at in patients])
         return ranked_head(steadied(head.weight, tiles, moved), tiles, head.attention)
 
-    folds = even_folds(groups if len(set(groups)) > 2 else np.arange(len(bags)), _INNER_FOLDS, seed)
-    trials = {}
-    for name in _FITTERS if kind == "auto" else [kind]:
-        scores = np.empty(len(bags))
-        for fold in np.unique(folds):
-            head = fitted(name, np.flatnonzero(folds != fold).tolist())
-            scores[folds == fold] = [
-                features_score(pooling_of(head), head, bags[i])
-                for i in np.flatnonzero(folds == fold).tolist()
-            ]
-        trials[name] = scores
-    best = max(
-        trials,
-        key=lambda name: (
-            np.nan_to_num(correlation(trials[name], value))
-            - _ATTENTION_MARGIN * (name == "attention")
-        ),
-    )
-    return fitted(best, list(range(len(bags)))), calibrate(trials[best], label), best
+    # By subset and kind: for each patient, the head that was fitted without them.
+    trials: dict[tuple[int, str], dict[int, Head]] = {}
+    for number, name in counted(list(product(range(len(subsets)), kinds)), 1, "Trying head"):
+        patients, trial = subsets[number], trials.setdefault((number, name), {})
+        apart = groups[patients] if len(set(groups[patients])) > 2 else np.arange(len(patients))
+        folds = even_folds(apart, _INNER_FOLDS, seed)
+        for test in (folds == fold for fold in np.unique(folds)):
+            trial |= dict.fromkeys(patients[test].tolist(), fitted(name, patients[~test]))
+    scores = {key: np.empty(len(value)) for key in trials}
+    for at in counted(everyone, 2, "Scoring patient"):
+        tiles = learners.tiles(at)
+        for key, trial in trials.items():
+            if at in trial:
+                scores[key][at] = features_score(pooling_of(trial[at]), trial[at], tiles)
+
+    def chosen(number: int) -> Fitted:
+        patients = subsets[number]
+        held_out = {name: scores[number, name][patients] for name in kinds}
+        best = max(
+            kinds,
+            key=lambda name: (
+                np.nan_to_num(correlation(held_out[name], value[patients]))
+                - _ATTENTION_MARGIN * (name == "attention")
+            ),
+        )
+        calibration = calibrate(held_out[best], learners.label[patients])
+        return Fitted(fitted(best, patients), calibration, best)
+
+    return [chosen(number) for number in counted(range(len(subsets)), 3, "Fitting head")]
+
+
+def _summary(tiles: np.ndarray, patients: int) -> _Summary:
+    most = int(np.clip(_SAMPLE_BYTES // (patients * tiles[0].nbytes), 1, _ATTENTION_TILES))
+    # A copy, as a view would keep all the tiles in memory.
+    return _Summary(tiles.mean(axis=0), tiles[:: -(-len(tiles) // most)].copy())
 
 
 def steadied(weight: np.ndarray, regions: np.ndarray, *changes: np.ndarray) -> np.ndarray:
@@ -137,29 +193,28 @@ def ranked_head(
     return Head.of(Head(weight * factor, -predicted.mean() * factor, attention).tensors())
 
 
-def _some_tiles(bags: Sequence[np.ndarray]) -> list[np.ndarray]:
-    return [bag[:: -(-len(bag) // _ATTENTION_TILES)] for bag in bags]
+def _some_tiles(patients: Sequence[_Summary]) -> np.ndarray:
+    return np.vstack([patient.some_tiles for patient in patients])
 
 
-def _linear(bags: Sequence[np.ndarray], value: np.ndarray, groups: np.ndarray, seed: int) -> Head:
-    means = np.stack([bag.mean(axis=0) for bag in bags])
-    kept_apart = groups if len(set(groups)) > 1 else np.arange(len(bags))
-    return fit_rank_head(means, value, kept_apart, np.vstack(_some_tiles(bags)))
+def _linear(patients: Sequence[_Summary], value: np.ndarray, groups: np.ndarray, seed: int) -> Head:
+    means = np.stack([patient.mean for patient in patients])
+    kept_apart = groups if len(set(groups)) > 1 else np.arange(len(patients))
+    return fit_rank_head(means, value, kept_apart, _some_tiles(patients))
 
 
 def _attention(
-    bags: Sequence[np.ndarray], value: np.ndarray, groups: np.ndarray, seed: int
+    patients: Sequence[_Summary], value: np.ndarray, groups: np.ndarray, seed: int
 ) -> Head:
     """Each tile keeps a linear score of its own, so a heatmap never shows attention."""
     import torch
 
     from erlens.core.training.loop import fit, one_cycle
 
-    some = _some_tiles(bags)
-    tiles = np.vstack(some)
+    tiles, counts = _some_tiles(patients), [len(patient.some_tiles) for patient in patients]
     centre, scale = tiles.mean(axis=0), tiles.std(axis=0) + 1e-6
-    x = torch.tensor((tiles - centre) / scale)
-    owner = torch.tensor(np.repeat(np.arange(len(some)), [len(bag) for bag in some]))
+    x = torch.from_numpy(tiles - centre).div_(torch.from_numpy(scale))
+    owner = torch.tensor(np.repeat(np.arange(len(patients)), counts))
     y = torch.tensor((value - value.mean()) / (value.std() + 1e-12), dtype=torch.float32)
     torch.manual_seed(seed)
     hidden, linear = (torch.nn.Linear(x.shape[1], units) for units in (_ATTENTION_UNITS, 1))

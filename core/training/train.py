@@ -13,12 +13,12 @@ from erlens.core.progress import Progress, part_of
 from erlens.core.store.encoders import find_encoder, held_encoder
 from erlens.core.store.models import activate_where_unchosen, find_model
 from erlens.core.training import runs
-from erlens.core.training.bags import Bag, collect_bags
+from erlens.core.training.bags import Bag, collect_bags, whole_tiles
 from erlens.core.training.check import Check, check
 from erlens.core.training.dataset import Target
 from erlens.core.training.evaluation import Scored, measure
 from erlens.core.training.extraction import Extraction
-from erlens.core.training.heads import calibrate, fit_patient_head, pooling_of
+from erlens.core.training.heads import Learners, calibrate, fit_patient_heads, pooling_of
 from erlens.core.training.interim import interim_writer
 from erlens.core.training.metrics import auc
 from erlens.core.training.outcome import Evaluation
@@ -35,7 +35,8 @@ if TYPE_CHECKING:
     from erlens.models.networks import EncoderNetwork
     from erlens.models.pretrained import Use
 
-_READING_SHARE = 0.96
+# Of a run's time, what goes on the first reading of its inputs.
+_SLIDES_SHARE, _FILES_SHARE = 0.96, 0.2
 _UNKNOWN_ENCODER = Encoder(
     EncoderSpec(
         architecture=FEATURE_FILES,
@@ -111,21 +112,20 @@ def _on_features(
             raise
         encoder, notes = _UNKNOWN_ENCODER, [f"The model cannot read a slide. {error}"]
     wanted = Extraction(Pooling(), encoder, settings.tiles, settings.mpp, settings.tumour_tiles)
+    reading = _FILES_SHARE if checked.from_feature_files else _SLIDES_SHARE
     bags, unread = collect_bags(
         workspace,
         checked.inputs,
         wanted,
-        part_of(progress, 0, _READING_SHARE),
+        part_of(progress, 0, reading),
         checked.scheduler,
         interim_writer(workspace, checked),
     )
     skipped |= unread
-    features, fitting = {bag: bag.features() for bag in bags}, part_of(progress, _READING_SHARE, 1)
+    fitting = part_of(progress, reading, 1)
     for index, (name, target) in enumerate(checked.targets.items()):
         step = part_of(fitting, *((index + end) / len(checked.targets) for end in (0, 1)))
-        labelled = {
-            bag: values for bag, values in features.items() if bag.patient in target.value.index
-        }
+        labelled = [bag for bag in bags if bag.patient in target.value.index]
         learnt = _cross_validate(checked, target, labelled, encoder, step)
         outcome = publish(workspace, checked, name, learnt)
         outcome.notes += notes
@@ -133,46 +133,39 @@ def _on_features(
 
 
 def _cross_validate(
-    checked: Check,
-    target: Target,
-    features: dict[Bag, np.ndarray],
-    encoder: Encoder,
-    progress: Progress,
+    checked: Check, target: Target, bags: list[Bag], encoder: Encoder, progress: Progress
 ) -> Learnt:
-    settings, folds = checked.request.settings, checked.folds([bag.patient for bag in features])
-    by_patient: dict[str, list[np.ndarray]] = {}
-    for bag, values in features.items():
-        # A sliver at the picture's edge is mostly its own mirror image, and teaches nothing.
-        areas = np.broadcast_to(bag.scanned(), len(values))
-        by_patient.setdefault(bag.patient, []).append(values[areas >= areas.max() / 2])
-    tiles = {patient: np.vstack(parts) for patient, parts in by_patient.items()}
-    changes = {} if checked.from_feature_files else {bag.patient: bag.changes() for bag in features}
+    settings, folds = checked.request.settings, checked.folds([bag.patient for bag in bags])
+    patients, fold_of = folds.fold.index, folds.fold.to_numpy()
+    slides: dict[str, list[Bag]] = {}
+    for bag in bags:
+        slides.setdefault(bag.patient, []).append(bag)
+    value, label, groups = (
+        series.reindex(patients).to_numpy() for series in (target.value, target.label, folds.group)
+    )
+    changes = [] if checked.from_feature_files else [slides[p][-1].changes() for p in patients]
+    learners = Learners(lambda at: whole_tiles(slides[patients[at]]), value, label, groups, changes)
+    subsets = [np.flatnonzero(fold_of != fold) for fold in range(folds.count)]
+    subsets += [np.arange(len(patients))] * folds.cross_validated
 
-    def fitted(patients: pd.Index) -> tuple[Any, ...]:
-        value, label, groups = (
-            series.reindex(patients).to_numpy()
-            for series in (target.value, target.label, folds.group)
-        )
-        own, moved = ([each[p] for p in patients if p in each] for each in (tiles, changes))
-        return fit_patient_head(own, value, label, groups, settings.head, settings.seed, moved)
+    def step(fraction: float, message: str) -> None:
+        progress(0.8 * fraction, f"{target.column}: {message.lower()}")
 
+    fitted = fit_patient_heads(learners, subsets, settings.head, settings.seed, step)
     scored, over = [], checked.origin.over if checked.origin else "tumour"
     for fold in range(folds.count):
-        progress(fold / (folds.count + 1), f"{target.column}: fold {fold + 1} of {folds.count}")
-        learners = folds.fold.index[folds.fold != fold]
-        head, calibration, kind = fitted(learners)
+        progress(0.8 + 0.2 * fold / folds.count, f"{target.column}: testing fold {fold + 1}")
+        head, calibration, _ = fitted[fold]
         scored += [
-            Scored.of(bag, values, head, pooling_of(head, over), calibration, fold)
-            for bag, values in features.items()
+            Scored.of(bag, bag.features(), head, pooling_of(head, over), calibration, fold)
+            for bag in bags
             if folds.fold[bag.patient] == fold
         ]
-    if folds.cross_validated:
-        progress(folds.count / (folds.count + 1), f"{target.column}: fitting on everyone")
-        learners = folds.fold.index
-        head, calibration, kind = fitted(learners)
+    head, calibration, kind = fitted[-1]
     method = "an attention head" if kind == "attention" else "a linear head"
+    learnt_from = list(patients[subsets[-1]])
     return Learnt(
-        encoder, head, pooling_of(head, over), calibration, method, list(learners), folds, scored
+        encoder, head, pooling_of(head, over), calibration, method, learnt_from, folds, scored
     )
 
 

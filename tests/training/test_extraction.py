@@ -13,7 +13,7 @@ from erlens.core.store.slides import add_slide, load_record
 from erlens.core.training.bags import collect_bags
 from erlens.core.training.dataset import Input
 from erlens.core.training.extraction import Extraction
-from erlens.core.training.heads import fit_patient_head
+from erlens.core.training.heads import Learners, fit_patient_heads
 from erlens.models.card import Pooling
 from erlens.models.registry import starter_encoder
 from erlens.models.runtime import runner_for
@@ -48,9 +48,10 @@ def test_a_head_learns_to_ignore_stain_compression_and_rotation(workspace, data)
     paths = [data / "brca_m2c" / f"{name}.jpg" for name in fields.index]
     bags = bags_of(workspace, paths[::3] + paths[1::3], Pooling(over="tissue"), mpp=0.5)
     value = fields.loc[[bag.patient for bag in bags], "stromal"].to_numpy()
-    given = ([bag.features() for bag in bags], value, value > 0.2, np.arange(len(bags)))
+    everyone = np.arange(len(bags))
+    given = (lambda at: bags[at].features(), value, value > 0.2, everyone)
     plain, steady = (
-        fit_patient_head(*given, "linear", 0, changes)[0]
+        fit_patient_heads(Learners(*given, changes), [everyone], "linear", 0)[0].head
         for changes in ((), [bag.changes() for bag in bags])
     )
     unseen = np.stack([Slide.open(path).read(0, 0, 1, 512, 512) for path in paths[2::3]])

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import h5py
 import numpy as np
 import pandas as pd
@@ -6,7 +8,8 @@ import pytest
 from erlens.core.analysis.pooling import features_score
 from erlens.core.cohorts.library import open_cohort
 from erlens.core.store.models import activate
-from erlens.core.training.heads import fit_patient_head, pooling_of
+from erlens.core.training import heads
+from erlens.core.training.heads import Learners, fit_patient_heads, pooling_of
 from erlens.core.training.metrics import correlation
 from erlens.models.errors import UserError
 
@@ -68,12 +71,48 @@ def test_attention_is_chosen_where_few_tiles_matter():
     rng = np.random.default_rng(0)
     value, bags = rng.normal(size=300), rng.normal(size=(300, 30, 4)).astype(np.float32)
     bags[:, :2, 0], bags[:, :2, 1] = value[:, None], 5
-    head, _, kind = fit_patient_head(
-        list(bags[:200]), value[:200], 1.0 * (value[:200] > 0), np.arange(200), "auto", 0
-    )
+    learners = Learners(bags.__getitem__, value, 1.0 * (value > 0), np.arange(300))
+    ((head, _, kind),) = fit_patient_heads(learners, [np.arange(200)], "auto", 0)
     assert kind == "attention"
     scores = [features_score(pooling_of(head), head, bag) for bag in bags[200:]]
     assert correlation(np.array(scores), value[200:]) > 0.7
+
+
+def test_a_head_knows_nothing_of_patients_outside_its_subset():
+    rng = np.random.default_rng(0)
+    value, bags = rng.normal(size=60), rng.normal(size=(60, 9, 4)).astype(np.float32)
+    bags[..., 0] += value[:, None]
+
+    def first_fit():
+        learners = Learners(bags.__getitem__, value, 1.0 * (value > 0), np.arange(60))
+        subsets = [np.arange(20, 60), np.arange(60)]
+        head, calibration, kind = fit_patient_heads(learners, subsets, "auto", 0)[0]
+        return head.weight.tolist(), calibration, kind
+
+    before = first_fit()
+    value[:20], bags[:20] = 9, 9
+    assert first_fit() == before
+
+
+def test_training_holds_a_few_files_and_not_the_cohort(erlens, tmp_path, monkeypatch):
+    monkeypatch.setattr(heads, "_SAMPLE_BYTES", 2**18)
+    rng, folder = np.random.default_rng(0), tmp_path / "files"
+    folder.mkdir()
+    value = rng.normal(size=60)
+    for number, level in enumerate(value):
+        with h5py.File(folder / f"P{number}.h5", "w") as file:
+            file["features"] = rng.normal(level, 1, (1000, 256)).astype(np.float32)
+    rows = "".join(f"P{number},{level}\n" for number, level in enumerate(value))
+    (tmp_path / "labels.csv").write_text(f"patient,signal\n{rows}")
+    given = ("--inputs", folder, "--labels", tmp_path / "labels.csv", "--target", "signal")
+    given += ("--set", "head=linear", "--set", "folds=2")
+    # The first run also loads the libraries.
+    erlens("train", "--name", "first", *given)
+    tracemalloc.start()
+    erlens("train", "--name", "second", *given)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < sum(path.stat().st_size for path in folder.iterdir()) / 4
 
 
 def test_held_out_scores_never_overwrite_a_cohorts_column(erlens, cohort, workspace):
