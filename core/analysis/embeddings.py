@@ -54,6 +54,9 @@ class Embedder:
     def device(self) -> str:
         return str(self._about["device"])
 
+    def kept_count(self) -> int:
+        return sum(map(len, kept_rows(self._kept, self._name)))
+
     def stream(self, wanted: np.ndarray, progress: Progress = silent) -> Iterator[np.ndarray]:
         """Rows of "place" (row, column), "features", "detail" and "nuclei"; kept ones first."""
         missing = wanted.copy()

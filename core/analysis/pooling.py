@@ -36,9 +36,12 @@ def pooled_fields(
 def slide_score(
     pooling: Pooling, logits: np.ndarray, attention: np.ndarray, areas: np.ndarray | float = 1.0
 ) -> float:
+    return float(np.average(sigmoid(logits), weights=field_weights(pooling, attention, areas)))
+
+
+def field_weights(pooling: Pooling, attention: np.ndarray, areas: np.ndarray | float) -> np.ndarray:
     """A sliver of a field at the picture's edge counts for the little area that it has."""
-    emphasis = attention - attention.max() if pooling.weights == "attention" else 0 * logits
-    return float(np.average(sigmoid(logits), weights=areas * np.exp(emphasis)))
+    return areas * np.exp((attention - attention.max()) * (pooling.weights == "attention"))
 
 
 def features_score(

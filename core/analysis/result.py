@@ -22,6 +22,12 @@ from erlens.models.errors import DamagedError
 from erlens.models.storage import parse_document, replacing, until_changed
 
 
+class Estimate(BaseModel):
+    score: float
+    low: float
+    high: float
+
+
 class Provenance(BaseModel):
     format_version: int = FORMAT_VERSION
     method: int = 1
@@ -33,6 +39,8 @@ class Provenance(BaseModel):
     digests: dict[str, str]
     # Of whole-slide models, whose map is an attribution and does not give the score.
     whole_slide_scores: dict[str, float] = {}
+    # By layer, and only while a large slide is under way.
+    provisional: dict[str, Estimate] = {}
     device: str | None = None
     seconds: float
     refusal: Refusal | None = None
@@ -69,6 +77,11 @@ def save_analysis(analysis: Analysis, path: Path, finished: bool = True) -> None
         arrays |= {f"nuclei_{name}": column for name, column in maps.nuclei._asdict().items()}
     with replacing(path) as partial:
         (np.savez_compressed if finished else np.savez)(partial, allow_pickle=False, **arrays)
+
+
+def read_provenance(path: Path) -> Provenance:
+    with np.load(path) as stored:
+        return parse_document(stored["about"].tobytes(), Provenance, str(path))
 
 
 def read_analysis(path: Path) -> Analysis:

@@ -120,6 +120,12 @@ def sample_fields(
     )
 
 
+def spread_tiles(tissue: np.ndarray, count: int) -> np.ndarray:
+    """So many of the tiles, evenly over the slide: the first that `sample_fields` would draw."""
+    lots = _lots(tissue.shape, np.random.default_rng(Sampling.seed).random())
+    return tissue & (lots <= np.sort(lots[tissue])[:count].max())
+
+
 def _lots(shape: tuple[int, ...], shift: float) -> np.ndarray:
     rows, columns = np.indices(shape)
     return (shift + rows / _PLASTIC_NUMBER + columns / _PLASTIC_NUMBER**2) % 1

@@ -28,20 +28,6 @@ _DISC = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7))
 _LEAST_FOCUS, _MOST_ENCLOSED = 12, 250
 
 
-def map_tumour(
-    maps: Maps,
-    embedder: Embedder,
-    heads: Mapping[str, Head],
-    progress: Progress = silent,
-    watch: Callable[[Maps], None] | None = None,
-) -> Maps:
-    """Other heads on the same encoder share the pass."""
-    tiles = maps.tiles
-    return extend_tumour_map(
-        start_tumour_map(maps, embedder, heads), embedder, heads, tiles, progress, watch
-    )
-
-
 def start_tumour_map(maps: Maps, embedder: Embedder, heads: Mapping[str, Head]) -> Maps:
     """With every tile of tissue still to be read. Until it is, it drops out of the maps."""
     tiles = maps.tiles
@@ -58,6 +44,7 @@ def extend_tumour_map(
     progress: Progress = silent,
     watch: Callable[[Maps], None] | None = None,
 ) -> Maps:
+    """Other heads on the same encoder share the pass."""
     for rows in fill_maps(maps, embedder, heads, tiles, progress):
         places = tuple(rows["place"].T)
         maps.pending[places] = False

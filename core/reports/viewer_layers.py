@@ -8,12 +8,14 @@ import numpy as np
 import shapely
 from PIL import Image, ImageColor
 
-from erlens.core.analysis.maps import Maps
+from erlens.core.analysis.maps import MIN_CELL_TISSUE, Maps
 from erlens.core.analysis.outline import rings, tumour_outline
+from erlens.core.analysis.provisional import has_first_look
 from erlens.core.analysis.regions import Corrections
 from erlens.core.analysis.result import Analysis
 from erlens.core.analysis.scores import as_wanted
 from erlens.core.reports.palette import QUALITY_COLOURS
+from erlens.core.slides.grid import CELLS_PER_TILE, block_mean, block_repeat
 
 LEVELS = 255
 # To the side of a block of nuclei, which is about what a screen shows at 10x.
@@ -28,8 +30,22 @@ def cell_bytes(analysis: Analysis, corrections: Corrections) -> bytes:
     for plane, key in enumerate(cards):
         # An analysis under way may not have come to this model yet.
         if key in maps.logits:
-            planes[plane] = np.nan_to_num(1 + maps.cell_values(key) * (LEVELS - 1)).round()
+            values = _roughly_filled(maps.cell_values(key), maps)
+            planes[plane] = np.nan_to_num(1 + values * (LEVELS - 1)).round()
     return planes.tobytes()
+
+
+def _roughly_filled(values: np.ndarray, maps: Maps) -> np.ndarray:
+    """Tissue that an analysis has yet to reach takes the mean of the nearest tile that it has."""
+    if not has_first_look(maps) or np.isnan(values).all():
+        return values
+    from scipy.ndimage import distance_transform_edt
+
+    known = block_mean(np.isfinite(values), CELLS_PER_TILE)
+    nearest = tuple(distance_transform_edt(known == 0, return_indices=True)[1])
+    means = block_mean(np.nan_to_num(values), CELLS_PER_TILE)[nearest] / known[nearest]
+    unread = block_repeat(maps.pending, CELLS_PER_TILE) & (maps.tissue_share >= MIN_CELL_TISSUE)
+    return np.where(unread, block_repeat(means, CELLS_PER_TILE), values)
 
 
 def outline_json(analysis: Analysis, corrections: Corrections) -> bytes:

@@ -1,7 +1,7 @@
 """A slide's result in the workspace: found by what it depends on, and never computed twice."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
@@ -9,7 +9,14 @@ from filelock import FileLock
 from erlens.core.analysis.kept import stage_key
 from erlens.core.analysis.pipeline import analyse_slide
 from erlens.core.analysis.regions import Corrections
-from erlens.core.analysis.result import Analysis, load_analysis, read_analysis, save_analysis
+from erlens.core.analysis.result import (
+    Analysis,
+    Estimate,
+    load_analysis,
+    read_analysis,
+    read_provenance,
+    save_analysis,
+)
 from erlens.core.analysis.scores import Scores, as_wanted, is_complete, score
 from erlens.core.progress import Progress, silent
 from erlens.core.store.checkpoint import checkpoint_path, checkpoint_writer
@@ -60,6 +67,16 @@ def analysis_so_far(workspace: Workspace, record: SlideRecord, key: str) -> Anal
     open_slide(record)
     path = result_path(workspace, record, key)
     return load_analysis(path) if path.exists() else read_analysis(checkpoint_path(path))
+
+
+def provisional_scores(
+    workspace: Workspace, record: SlideRecord, models: ModelSet
+) -> dict[str, Estimate]:
+    """By layer, of an analysis under way."""
+    path = checkpoint_path(result_path(workspace, record, result_key(record, models)))
+    with suppress(FileNotFoundError):
+        return read_provenance(path).provisional
+    return {}
 
 
 def stored_or_analysed(

@@ -16,11 +16,13 @@ def checkpoint_path(result: Path) -> Path:
 
 
 def checkpoint_writer(result: Path) -> Callable[[Analysis], None]:
-    due = 0.0
+    due, scores = 0.0, 0
 
     def write(analysis: Analysis) -> None:
-        nonlocal due
-        if (started := time.monotonic()) >= due:
+        nonlocal due, scores
+        started = time.monotonic()
+        if started >= due or len(analysis.about.provisional) > scores:
+            scores = len(analysis.about.provisional)
             save_analysis(analysis, checkpoint_path(result), finished=False)
             now = time.monotonic()
             due = now + max(_LEAST_SECONDS, (now - started) / _MOST_SHARE_OF_TIME)

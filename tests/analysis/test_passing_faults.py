@@ -94,7 +94,7 @@ FAULTS = {
 }
 
 
-@pytest.mark.parametrize("stage", ["tissue_stage", "map_tumour"])
+@pytest.mark.parametrize("stage", ["tissue_stage", "extend_tumour_map"])
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_stores_nothing_and_the_next_try_is_right(
     erlens, workspace, path, tmp_path, stage, fault
@@ -111,7 +111,7 @@ def test_a_fault_stores_nothing_and_the_next_try_is_right(
     assert is_right(workspace, path)
 
 
-@pytest.mark.parametrize("stage", ["tissue_stage", "map_tumour"])
+@pytest.mark.parametrize("stage", ["tissue_stage", "extend_tumour_map"])
 def test_a_handle_that_dies_does_not_stop_the_analysis(workspace, path, stage):
     with pytest.MonkeyPatch.context() as patch:
         during(patch, stage, lambda: nullcontext(kill_handles(path)))

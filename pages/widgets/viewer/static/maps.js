@@ -30,8 +30,9 @@ export class Maps {
     return this.bytes[this.layers[layer].plane * this.rows * this.columns + index];
   }
 
+  // The rough map of an analysis under way reaches beyond the outline so far.
   isClipped(layer, tumourOnly) {
-    return tumourOnly && !this.layers[layer].attribution;
+    return tumourOnly && !this.live && !this.layers[layer].attribution;
   }
 
   valueAt(layer, point, tumourOnly) {

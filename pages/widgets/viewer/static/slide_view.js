@@ -271,7 +271,8 @@ export class SlideView {
     if (analysed && layer === "er_activity" && !maps.layers[layer]) message ??= "This layer needs an ER-activity model: train or import one.";
     if (this.lockstep.aligning) message ??= "Move and turn the right slide until it shows the same place, then choose Move together.";
     if (this.panes.some((pane) => pane.layer === "nuclei" && pane.power < LEAST_POWER)) message ??= "Zoom in to 10× to see each nucleus.";
-    const unpainted = maps?.layers[layer] && !maps.live && maps.outline.isEmpty && maps.isClipped(layer, state.tumourOnly);
+    if (maps?.live && maps.layers[layer]) message ??= "A rough map so far. It is refined as the slide is read.";
+    const unpainted = maps?.layers[layer] && maps.outline.isEmpty && maps.isClipped(layer, state.tumourOnly);
     if (unpainted) message ??= "No tumour is outlined. Draw it, or untick Tumour only to see the whole map.";
     this.part("unsaved").hidden = !this.edits.unsaved;
     this.annotations.showCard();
