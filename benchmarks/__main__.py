@@ -6,9 +6,11 @@ import tempfile
 from importlib import import_module
 
 NAMES = (
+    "tumour_map",
     "peer",
     "encoders",
     "analysis",
+    "first_answer",
     "nuclei",
     "viewer",
     "pages",
@@ -16,6 +18,7 @@ NAMES = (
     "survival",
     "research",
     "signatures",
+    "feature_files",
     "training",
 )
 
