@@ -103,7 +103,13 @@ def _first_tab(browser: Browser, **options: Any) -> Page:
     context = browser.new_context(**options)
     context.set_default_timeout(45_000)
     context.on("page", _follow_runs)
+    context.on("page", _act_once_loaded)
     return context.new_page()
+
+
+def _act_once_loaded(page: Page) -> None:
+    """What replaces a skeleton has another height, and can move a button during a click."""
+    page.add_locator_handler(page.get_by_test_id("stSkeleton").first, lambda: None)
 
 
 def _follow_runs(page: Page) -> None:
