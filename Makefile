@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run lint test test-full bench gpu
+.PHONY: run lint test test-browser test-full bench gpu
 
 run: .venv/run-ready
 	$(BIN)/erlens $(ARGS)
@@ -12,8 +12,14 @@ lint: .venv/test-ready .venv/tree
 	$(BIN)/mypy
 	cd .venv/tree && ../bin/lint-imports ../../pyproject.toml
 
+# Otherwise each process's idle threads spin on the core that the other needs.
+test: export OMP_WAIT_POLICY ?= PASSIVE
+test: export OPENBLAS_NUM_THREADS ?= 1
 test: lint
-	$(BIN)/pytest -m "not slow" $(ARGS)
+	$(BIN)/pytest -m "not slow" --ignore=tests/browser -n 2 --dist worksteal $(ARGS)
+
+test-browser: .venv/test-ready
+	$(BIN)/pytest -m "not slow" tests/browser $(ARGS)
 
 test-full: .venv/test-ready
 	$(BIN)/pytest -m slow $(ARGS)
