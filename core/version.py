@@ -1,3 +1,3 @@
 """The release, for the package and for reports."""
 
-VERSION = "0.8.0"
+VERSION = "0.9.0"

@@ -30,7 +30,7 @@ _READ_SECONDS, _ENCODE_SECONDS, _TRAIN_SECONDS = 0.015, 0.05, 0.2
 _SECONDS_A_MEGABYTE = 0.00018
 _TILE_MB, _FEATURES_MB, _REMOTE_TILE_MB, _REMOTE_OVERVIEW_MB = 0.2, 0.004, 0.4, 2
 # For feature files, of which a few are in memory at a time, beside a sample of all.
-_SECONDS_A_GIGABYTE, _SECONDS_A_FILE, _FITTING_GIGABYTES, _FILES_HELD = 5, 0.2, 1.8, 4
+_SECONDS_A_GIGABYTE, _SECONDS_A_FILE, _FITTING_GIGABYTES, _FILES_HELD = 5, 0.2, 2.2, 2
 _TYPICAL_TILES, _TUMOUR_SHARE = 3000, 0.4
 
 
@@ -145,7 +145,7 @@ class Check:
         memory = _FITTING_GIGABYTES + _FILES_HELD * max(gigabytes)
         return (
             f"A rough guess for {sum(gigabytes):,.1f} GB of features: {minutes:,.0f} min on two "
-            f"CPU cores and a fast disk, and at most {memory:.1f} GB of memory."
+            f"CPU cores and a fast disk, and up to {memory:.1f} GB of memory."
         )
 
 

@@ -92,7 +92,7 @@ def extract(
         raise UserError("Part of the slide is damaged.")
     count = int(np.clip(len(places) // _AUGMENTED_EVERY, *_AUGMENTED_RANGE))
     some = sampled(np.ones(len(places), bool), count)
-    # Halved in variance, to be each view's distance from the mean of all.
+    # Two views differ by root two times as much as one differs from the mean of all views.
     changes = (_augmented_features(embedder, places[some]) - features[some]) / np.sqrt(2)
     step = -(-max(slide.overview.shape) // MAP_SIDE)
     return about_bag(slide, len(places), sample) | {

@@ -159,7 +159,7 @@ def _second_moments(changes: np.ndarray) -> np.ndarray:
     """Shrunk to the diagonal, or a head would hide in directions that a few rows happen to miss."""
     count, channels = changes.shape
     moments = changes.T.astype(float) @ changes / count
-    # Squared, so that it fades once rows outnumber channels: it also costs a weak signal.
+    # Shrinking also weakens a faint signal, so it fades quickly once rows outnumber channels.
     share = (channels / (channels + count)) ** 2
     return (1 - share) * moments + share * np.diag(moments.diagonal())
 

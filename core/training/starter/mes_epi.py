@@ -58,7 +58,7 @@ def fit_mes_epi(spots: Spots, changes: np.ndarray) -> Head:
     for section in set(spots.section):
         rows = spots.section == section
         target[rows] = residuals(spots.emt[rows], spots.log_depth[rows])
-    # Each artefact is shown as a change that leaves the score at its mean.
+    # Extra rows teach the head to ignore tile borders: an average spot with one is still average.
     views = np.concatenate(spots.features)
     unchanged = views.mean(axis=0) + np.concatenate([spots.artefacts, -spots.artefacts], axis=1)
     rows = np.concatenate([spots.features, unchanged], axis=1)
@@ -67,7 +67,7 @@ def fit_mes_epi(spots: Spots, changes: np.ndarray) -> Head:
     head = fit_rank_head(
         np.concatenate(rows), targets.ravel(), spots.block.repeat(rows.shape[1]), views
     )
-    # The borders again, or steadying would undo what the fit learnt of them.
+    # `steadied` refits the weights, and would let tile borders back in unless it is shown them.
     borders = np.concatenate(spots.artefacts)
     return ranked_head(steadied(head.weight, views, changes, borders), views)
 

@@ -54,7 +54,7 @@ class Stage(NamedTuple):
     whole: dict[str, float]
 
 
-# The nuclei come first. Left at that, the tumour head takes normal lobules for tumour.
+# Nuclei are learnt first. Without the later stages, normal lobules are taken for tumour.
 STAGES = (
     Stage(1, 3e-3, 1, {"brca_m2c": 0.36}),
     Stage(0.5, 1.5e-3, 8, {"brca_m2c": 0.24, "benign": 0.11, "carcinoma": 0.03}),
