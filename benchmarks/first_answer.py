@@ -14,7 +14,6 @@ from benchmarks.stopwatch import until_shown
 from benchmarks.timing import DATA
 from erlens.core import jobs
 from erlens.core.analysis.embeddings import Embedder
-from erlens.core.analysis.maps import Maps
 from erlens.core.analysis.pipeline import analyse_slide
 from erlens.core.analysis.pooling import features_score, pooled_fields
 from erlens.core.analysis.provisional import SAMPLING, provisional_score
@@ -84,13 +83,12 @@ def _coverage(workspace: Workspace, path: Path, model: Model) -> Iterator[str]:
     )
     pooled = pooled_fields(model.card.pooling, embedder.fields, whole.maps, tumour.card)
     features, areas = embedder.vectors(pooled)[1], embedder.fields.scanned_share()[pooled]
-    unread = Maps.unread(whole.maps.grid, whole.tissue)
     for kind in ("linear", "attention"):
         held, widths = [], []
         for seed in range(RUNS):
             head = _random_head(features, kind, seed)
             card = model.card.model_copy(update={"pooling": pooling_of(head)})
-            given = (unread, finder, tumour, embedder, Model(card, model.encoder, head))
+            given = (whole.tissue, finder, tumour, embedder, Model(card, model.encoder, head))
             found = provisional_score(*given, UNCORRECTED, sampling=replace(SAMPLING, seed=seed))
             if found:
                 final = features_score(card.pooling, head, features, areas)

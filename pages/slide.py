@@ -26,8 +26,7 @@ from erlens.pages.slide_views.adjusting import (
 )
 from erlens.pages.slide_views.exports import show_exports
 from erlens.pages.slide_views.findings import show_findings
-from erlens.pages.slide_views.provisional import show_provisional
-from erlens.pages.widgets import job_panel
+from erlens.pages.slide_views.provisional import follow_analysis
 from erlens.pages.widgets.device import show_unused_gpu
 from erlens.pages.widgets.open_slide import address_of, required_record
 from erlens.pages.widgets.presenting import discreet, presenting, shown
@@ -77,10 +76,9 @@ with st.container(horizontal=True, wrap=False):
         elif analysis and entry.result and entry.result.complete:
             show_findings(workspace, record, case, entry.result, analysis.about, spreads)
             follow_batch(workspace, entries)
-        elif (job := job_panel.follow(workspace, job_key(record.path))) and job.state == "done":
+        elif (job := follow_analysis(workspace, record, entry)) and job.state == "done":
             st.rerun()
         elif job and job.active:
-            show_provisional(workspace, record, entry)
             st.caption(
                 "Only the added tissue is read. The scores follow."
                 if analysis

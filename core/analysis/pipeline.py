@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,22 +11,19 @@ import numpy as np
 from erlens.core.analysis.embeddings import Embedder
 from erlens.core.analysis.kept import METHOD_VERSION
 from erlens.core.analysis.maps import Maps, fill_maps, start_maps
-from erlens.core.analysis.provisional import FIRST_TILES, LARGE_SLIDE_TILES, provisional_score
+from erlens.core.analysis.provisional import first_look
 from erlens.core.analysis.regions import UNCORRECTED, Corrections
 from erlens.core.analysis.result import Analysis, Provenance
-from erlens.core.analysis.sampling import spread_tiles
 from erlens.core.analysis.scores import wanted_fields
 from erlens.core.analysis.squares import score_and_attribute
 from erlens.core.analysis.tissue import tissue_stage
 from erlens.core.analysis.tumour import extend_tumour_map, start_tumour_map
 from erlens.core.progress import Progress, part_of, silent
 from erlens.core.slides.slide import Slide
-from erlens.models.registry import Head, ModelSet
+from erlens.models.registry import ModelSet
 from erlens.models.runtime import Precision
 
 _OTHER_PASS_COST = 4
-# The rest go in reading order, which decodes less.
-_ROUGH_MAP_TILES = 256
 
 
 def analyse_slide(
@@ -62,32 +60,7 @@ def analyse_slide(
         if watch:
             watch(Analysis(about, tissue, so_far))
 
-    def first_look(maps: Maps, finder: Embedder, heads: dict[str, Head], step: Progress) -> Maps:
-        """Tiles from all over the slide come first, for a rough map and provisional scores."""
-        unread, tiles = Maps.unread(maps.grid, tissue), maps.pending.copy()
-
-        def looking(*_: object) -> None:
-            step(0, "Taking a first look at the whole slide")
-
-        def read(count: int) -> Maps:
-            fresh = spread_tiles(tiles, count) & maps.pending
-            return extend_tumour_map(maps, finder, heads, fresh, looking, show)
-
-        embedders = {
-            layer: Embedder(slide, model.encoder, precision, cache, kept)
-            for layer, model in _to_estimate(used).items()
-        }
-        # Where the embeddings are kept already, the final score is as quick.
-        slow = {key: own for key, own in embedders.items() if own.kept_count() < LARGE_SLIDE_TILES}
-        maps = read(FIRST_TILES)
-        for layer, own in slow.items():
-            if estimate := provisional_score(
-                unread, finder, used["tumour"], own, used[layer], corrections[0], looking
-            ):
-                about.provisional[layer] = estimate
-                show(maps)
-        return read(_ROUGH_MAP_TILES)
-
+    embedder_of = partial(Embedder, slide, precision=precision, cache=cache, kept=kept)
     passes = _by_encoder(used)
     # The tumour's pass is quick beside another encoder's, and is often kept already.
     ends = np.cumsum([0, 1, *[_OTHER_PASS_COST] * (len(passes) - 1)]).tolist()
@@ -101,14 +74,17 @@ def analyse_slide(
                 about.whole_slide_scores[layer], maps.logits[layer] = scored
             continue
         step(0, "Loading the model")
-        embedder = Embedder(slide, encoder, precision, cache, kept)
+        embedder = embedder_of(encoder)
         heads = {layer: model.head for layer, model in sharing.items()}
         if "tumour" in sharing:
             about.device = embedder.device
+            tiles = maps.tiles.sum()
             maps = start_tumour_map(maps, embedder, heads)
-            if watch and maps.pending.sum() >= LARGE_SLIDE_TILES:
-                maps = first_look(maps, embedder, heads, step)
-            maps = extend_tumour_map(maps, embedder, heads, maps.pending.copy(), step, show)
+            if watch:
+                begun = Analysis(about, tissue, maps)
+                maps = first_look(begun, used, embedder, embedder_of, corrections[0], step, show)
+            rest = part_of(step, 1 - maps.pending.sum() / tiles, 1)
+            maps = extend_tumour_map(maps, embedder, heads, maps.pending.copy(), rest, show)
             continue
         so_far = Analysis(about, tissue, maps)
         needs = [wanted_fields(so_far, layer, each) for layer in sharing for each in corrections]
@@ -121,16 +97,6 @@ def analyse_slide(
     about.provisional = {}
     about.seconds = time.perf_counter() - started
     return Analysis(about, tissue, maps)
-
-
-def _to_estimate(models: ModelSet) -> ModelSet:
-    """Those whose score is shown, and is a mean over fields."""
-    return {
-        layer: model
-        for layer, model in models.items()
-        if layer != "tumour" and model.card.evidence == "patient"
-        if not model.encoder.spec.whole_slide
-    }
 
 
 def _by_encoder(models: ModelSet) -> list[ModelSet]:

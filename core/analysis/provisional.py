@@ -1,6 +1,6 @@
-"""A large slide's scores in seconds, estimated from a sample that is spread over it."""
+"""A first answer in seconds, from a sample that is spread over the slide."""
 
-from copy import deepcopy
+from collections.abc import Callable
 
 import numpy as np
 
@@ -8,29 +8,81 @@ from erlens.core.analysis.embeddings import Embedder
 from erlens.core.analysis.maps import Maps, sigmoid
 from erlens.core.analysis.pooling import field_weights
 from erlens.core.analysis.regions import Corrections
-from erlens.core.analysis.result import Estimate
-from erlens.core.analysis.sampling import Sampling, sample_fields
-from erlens.core.analysis.tumour import MIN_TUMOUR_MM2
+from erlens.core.analysis.result import Analysis, Estimate
+from erlens.core.analysis.sampling import Sampling, sample_fields, spread_tiles
+from erlens.core.analysis.tumour import MIN_TUMOUR_MM2, extend_tumour_map
 from erlens.core.progress import Progress, silent
-from erlens.models.registry import Model
+from erlens.core.slides.grid import Grid
+from erlens.core.slides.tissue import Tissue
+from erlens.models.registry import Encoder, Model, ModelSet
 
 # With fewer tiles, the final score comes soon enough.
 LARGE_SLIDE_TILES = 500
 FIRST_TILES = 40
+# The rest go in reading order, which decodes less.
+_ROUGH_MAP_TILES = 256
 SAMPLING = Sampling(tiles=FIRST_TILES, least=24, most=24)
 _LEAST_TILES = 4
 # Above the 95% that is promised, as a few skewed values give too narrow an interval.
 _CONFIDENCE = 0.99
 
 
+def first_look(
+    begun: Analysis,
+    models: ModelSet,
+    finder: Embedder,
+    embedder_of: Callable[[Encoder], Embedder],
+    corrections: Corrections,
+    progress: Progress,
+    show: Callable[[Maps], None],
+) -> Maps:
+    """Reads tiles from all over the slide, for a rough map and a large one's provisional scores."""
+    maps, tiles = begun.maps, begun.maps.pending.copy()
+    heads = {
+        layer: model.head
+        for layer, model in models.items()
+        if model.encoder.digest == finder.encoder.digest
+    }
+
+    def looking(*_: object) -> None:
+        progress(1 - maps.pending.sum() / tiles.sum(), "Taking a first look at the whole slide")
+
+    def read(count: int) -> Maps:
+        fresh = spread_tiles(tiles, count) & maps.pending
+        return extend_tumour_map(maps, finder, heads, fresh, looking, show)
+
+    if tiles.sum() < LARGE_SLIDE_TILES:
+        return read(FIRST_TILES)
+    embedders = {key: embedder_of(model.encoder) for key, model in _to_estimate(models).items()}
+    # Where the embeddings are kept already, the final score is as quick.
+    slow = {key: own for key, own in embedders.items() if own.kept_count() < LARGE_SLIDE_TILES}
+    maps = read(FIRST_TILES)
+    for layer, own in slow.items():
+        if estimate := provisional_score(
+            begun.tissue, finder, models["tumour"], own, models[layer], corrections, looking
+        ):
+            begun.about.provisional[layer] = estimate
+            show(maps)
+    return read(_ROUGH_MAP_TILES)
+
+
+def _to_estimate(models: ModelSet) -> ModelSet:
+    """Those whose score is shown, and is a mean over fields."""
+    return {
+        layer: model
+        for layer, model in models.items()
+        if layer != "tumour" and model.card.evidence == "patient"
+        if not model.encoder.spec.whole_slide
+    }
+
+
 def has_first_look(maps: Maps) -> bool:
-    """Whether an analysis under way has read from all over. A small slide is read in order."""
-    read, unread = maps.tiles.sum(), maps.pending.sum()
-    return bool(unread and read >= FIRST_TILES and read + unread >= LARGE_SLIDE_TILES)
+    """Whether an analysis under way has read enough, from all over, to guess at the rest."""
+    return bool(maps.pending.any() and maps.tiles.sum() >= FIRST_TILES)
 
 
 def provisional_score(
-    maps: Maps,
+    tissue: Tissue,
     finder: Embedder,
     tumour: Model,
     embedder: Embedder,
@@ -39,11 +91,10 @@ def provisional_score(
     progress: Progress = silent,
     sampling: Sampling = SAMPLING,
 ) -> Estimate | None:
-    """`maps` come from the tissue stage. None where the sample holds too little to say."""
+    """None where the sample holds too little to say."""
+    maps = Maps.unread(Grid.over(finder.slide), tissue)
     fields, pooling = embedder.fields, model.card.pooling
-    sample = sample_fields(
-        deepcopy(maps), finder, tumour, fields, pooling, sampling, corrections, progress
-    )
+    sample = sample_fields(maps, finder, tumour, fields, pooling, sampling, corrections, progress)
     if sample.tumour_mm2 < MIN_TUMOUR_MM2:
         return None
     places, features = embedder.vectors(sample.weights > 0, progress)

@@ -1,6 +1,8 @@
 """An analysis as it is kept: maps, their coordinates and their sources in one file."""
 
 import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -79,18 +81,28 @@ def save_analysis(analysis: Analysis, path: Path, finished: bool = True) -> None
         (np.savez_compressed if finished else np.savez)(partial, allow_pickle=False, **arrays)
 
 
+@contextmanager
+def _opened(path: Path) -> Iterator[Mapping[str, np.ndarray]]:
+    try:
+        with np.load(path) as stored:
+            yield stored
+    except (BadZipFile, ValueError, EOFError, zlib.error) as error:
+        raise DamagedError(f"{path} is damaged. Delete it, and analyse the slide again.") from error
+
+
+def _provenance(arrays: Mapping[str, np.ndarray], path: Path) -> Provenance:
+    return parse_document(arrays["about"].tobytes(), Provenance, str(path))
+
+
 def read_provenance(path: Path) -> Provenance:
-    with np.load(path) as stored:
-        return parse_document(stored["about"].tobytes(), Provenance, str(path))
+    with _opened(path) as stored:
+        return _provenance(stored, path)
 
 
 def read_analysis(path: Path) -> Analysis:
-    try:
-        with np.load(path) as stored:
-            arrays = dict(stored)
-    except (BadZipFile, ValueError, EOFError, zlib.error) as error:
-        raise DamagedError(f"{path} is damaged. Delete it, and analyse the slide again.") from error
-    about = parse_document(arrays["about"].tobytes(), Provenance, str(path))
+    with _opened(path) as stored:
+        arrays = dict(stored)
+    about = _provenance(arrays, path)
     if "mask" in arrays:
         # Before 0.3 the masks were not packed, and results of method 1 have no ink or focus.
         ink = arrays.get("ink", np.zeros_like(arrays["mask"]))

@@ -10,7 +10,7 @@ import pytest
 import tifffile
 
 import erlens as api
-from erlens.core.analysis import pipeline
+from erlens.core.analysis import pipeline, provisional
 from erlens.core.analysis.embeddings import Embedder
 from erlens.core.analysis.scores import score
 from erlens.core.analysis.tissue import tissue_stage
@@ -94,13 +94,14 @@ FAULTS = {
 }
 
 
-@pytest.mark.parametrize("stage", ["tissue_stage", "extend_tumour_map"])
+@pytest.mark.parametrize("stage", ["tissue_stage", "first_look", "extend_tumour_map"])
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_stores_nothing_and_the_next_try_is_right(
     erlens, workspace, path, tmp_path, stage, fault
 ):
     record = add_slide(workspace, path)
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(provisional, "FIRST_TILES", 4)
         during(patch, stage, lambda: FAULTS[fault](path))
         line = erlens("analyse", path, "--out", tmp_path / "out", fails=True)
     assert re.search("a.tiff (could not be read|changed while)", line)
@@ -111,7 +112,7 @@ def test_a_fault_stores_nothing_and_the_next_try_is_right(
     assert is_right(workspace, path)
 
 
-@pytest.mark.parametrize("stage", ["tissue_stage", "extend_tumour_map"])
+@pytest.mark.parametrize("stage", ["tissue_stage", "first_look", "extend_tumour_map"])
 def test_a_handle_that_dies_does_not_stop_the_analysis(workspace, path, stage):
     with pytest.MonkeyPatch.context() as patch:
         during(patch, stage, lambda: nullcontext(kill_handles(path)))

@@ -1,4 +1,4 @@
-"""A large slide's first look. The practice slide stands in, as if it were large."""
+"""The first look at a slide. The practice slide also stands in for a large one."""
 
 from dataclasses import replace
 from functools import partial
@@ -20,11 +20,14 @@ from erlens.core.store.models import active_models
 from erlens.core.store.slides import add_slide
 
 
+@pytest.fixture(autouse=True)
+def few_first_tiles(monkeypatch):
+    monkeypatch.setattr(provisional, "FIRST_TILES", 8)
+
+
 @pytest.fixture
 def large(monkeypatch):
-    for module in (pipeline, provisional):
-        monkeypatch.setattr(module, "LARGE_SLIDE_TILES", 10)
-        monkeypatch.setattr(module, "FIRST_TILES", 8)
+    monkeypatch.setattr(provisional, "LARGE_SLIDE_TILES", 10)
 
 
 def test_a_provisional_score_comes_first_and_changes_nothing(workspace, practice, large, tmp_path):
@@ -43,7 +46,11 @@ def test_a_provisional_score_comes_first_and_changes_nothing(workspace, practice
     assert all(seen[key].low < value < seen[key].high for key, value in plain.scores.items())
 
 
-def test_the_rough_map_covers_all_tissue_and_no_glass(workspace, practice, large, tmp_path):
+@pytest.mark.parametrize("large_from", [10, 500])
+def test_the_rough_map_covers_all_tissue_and_no_glass(
+    workspace, practice, large_from, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(provisional, "LARGE_SLIDE_TILES", large_from)
     models, result = active_models(workspace, synthetic=False), tmp_path / "result.npz"
 
     def watch(so_far):

@@ -116,10 +116,8 @@ def test_maps_fill_in_and_an_interrupted_analysis_resumes(workspace, practice, m
         embeddings, "stream_features", lambda *a: asked.append(len(a[1])) or stream(*a)
     )
     resumed = stored_or_analysed(workspace, record, models)
-    whole = analyse_slide(Slide.open(practice), models)
-    assert asked == [half.pending.sum(), whole.maps.tiles.sum()]
-    assert 0 < asked[0] < asked[1]
-    assert score(resumed) == score(whole)
+    assert 0 < sum(asked) == half.pending.sum() < resumed.maps.tiles.sum() / 2 + 1
+    assert score(resumed) == score(analyse_slide(Slide.open(practice), models))
 
 
 def test_galleries_and_shares_come_from_the_scored_tumour(workspace, practice, drawing):
