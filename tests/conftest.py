@@ -18,8 +18,10 @@ from erlens.core.store.corrections import set_mpp
 from erlens.core.store.models import active_models
 from erlens.core.store.slides import add_slide
 from erlens.core.workspace import Workspace
+from erlens.models import runtime
 from tests.cases.support import analysed
 from tests.models.hub import Hub
+from tests.models.remembering import remembering
 from tests.models.support import train_run
 from tests.sources.services import Services
 
@@ -38,6 +40,15 @@ def data():
 @pytest.fixture(scope="session")
 def compiled_models(tmp_path_factory):
     return tmp_path_factory.mktemp("compiled")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def remembered_tiles(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tiles")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(runtime, "_new_runner", remembering(runtime._new_runner, folder))
+        yield
+    shutil.rmtree(folder)
 
 
 @pytest.fixture(scope="session")

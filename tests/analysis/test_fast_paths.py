@@ -28,6 +28,7 @@ def forward(plain, slide, corners, side):
     return np.concatenate([plain.forward(slide.tile(x, y, side, 512)[None]) for x, y in corners])
 
 
+@pytest.mark.slow
 def test_float32_tiles_equal_a_plain_forward_pass(biopsy, biopsy_analysis, plain):
     side = biopsy_analysis.maps.grid.tile
     corners = np.argwhere(biopsy_analysis.maps.tiles)[:, ::-1] * side
@@ -57,6 +58,7 @@ def test_bf16_stays_close(biopsy, biopsy_analysis, real_models, compiled_models)
         )
 
 
+@pytest.mark.slow
 def test_the_map_is_close_to_exact_sliding_windows(biopsy, biopsy_analysis, plain):
     maps = biopsy_analysis.maps
     cells = np.random.default_rng(0).permutation(np.argwhere(maps.judged))[:200]

@@ -118,7 +118,7 @@ def next_step(rng, workspace, state, made, token):
     return kind, work, filled(state | changes)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2, 3))])
 def test_nothing_entered_is_lost_or_swapped(workspace, tmp_path, seed):
     *own, first, second = pictures(tmp_path / "slides", *(f"{n}.png" for n in range(6)))
     for path in own:
