@@ -17,6 +17,7 @@ NAMES = (
     "actions",
     "survival",
     "research",
+    "scale",
     "signatures",
     "feature_files",
     "training",

@@ -36,7 +36,7 @@ def run() -> Iterator[str]:
         page.get_by_text("No slide at hand?").wait_for()
         taken = time.perf_counter() - started
     yield f"Start-up to the first screen, with the browser's own: {taken:.1f} s"
-    yield _commands(
+    yield timed_commands(
         workspace,
         {
             "--help": ["--help"],
@@ -54,18 +54,18 @@ def run() -> Iterator[str]:
         analyse = ["analyse", path, "--out", out]
         report = ["case", "report", path, "--out", out / "r.pdf"]
         commands = {"analyse": analyse, "analyse again": analyse, "case report": report}
-        yield f"{name}. {_commands(workspace, commands)}"
+        yield f"{name}. {timed_commands(workspace, commands)}"
         yield f"{name}, in the app: {_in_the_app(workspace, path)}"
     for slides in (12, 2000):
         crowded = crowded_workspace(slides)
         folder = crowded.root / "folder"
         scores = {"case scores": ["case", "scores", folder, "--out", out / "s.csv"]}
-        yield f"{slides:,} slides. {_commands(crowded, scores)}"
+        yield f"{slides:,} slides. {timed_commands(crowded, scores)}"
 
 
-def _commands(workspace: Workspace, commands: dict[str, list[Any]]) -> str:
+def timed_commands(workspace: Workspace, commands: dict[str, list[Any]]) -> str:
     home = os.environ | {"ERLENS_HOME": str(workspace.root)}
-    erlens = partial(subprocess.run, env=home, check=True, capture_output=True)
+    erlens = partial(subprocess.run, cwd=workspace.root, env=home, check=True, capture_output=True)
     times = {
         name: seconds(partial(erlens, [sys.executable, ROOT / "cli.py", *words]), 1)
         for name, words in commands.items()

@@ -4,6 +4,7 @@ import statistics
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 from unittest import mock
 
 import h5py
@@ -50,21 +51,34 @@ def run() -> Iterator[str]:
         yield f"{name}: {statistics.median(own[1:]):.2f} s"
 
 
-def _fill(workspace: Workspace) -> pd.DataFrame:
-    """Two cohorts, expression for the first, and a model that was trained on its features."""
+def synthetic_patients(count: int) -> pd.DataFrame:
     rng = np.random.default_rng(0)
-    stage, emt = rng.integers(1, 5, PATIENTS), rng.normal(size=PATIENTS)
-    death, leaving = rng.exponential(400 / stage * np.exp(-emt / 5)), rng.uniform(0, 240, PATIENTS)
-    rows = pd.DataFrame({"patient": [f"Synthetic-{at:02}" for at in range(PATIENTS)]}).assign(
-        age=rng.normal(60, 10, PATIENTS).round(1),
+    stage, emt = rng.integers(1, 5, count), rng.normal(size=count)
+    death, leaving = rng.exponential(400 / stage * np.exp(-emt / 5)), rng.uniform(0, 240, count)
+    return pd.DataFrame({"patient": [f"Synthetic-{at:02}" for at in range(count)]}).assign(
+        age=rng.normal(60, 10, count).round(1),
         stage=stage.astype(float),
-        Centre=rng.choice(list("ABCDE"), PATIENTS),
-        Surgeon=rng.integers(300, size=PATIENTS).astype(str).astype(object),
+        Centre=rng.choice(list("ABCDE"), count),
+        Surgeon=rng.integers(300, size=count).astype(str).astype(object),
         emt=emt,
-        Response=np.where(emt + rng.normal(size=PATIENTS) > 0, "resistant", "sensitive"),
+        Response=np.where(emt + rng.normal(size=count) > 0, "resistant", "sensitive"),
         os_months=np.minimum(death, leaving).round(3),
         os_event=1.0 * (death < leaving),
     )
+
+
+def write_features(folder: Path, rows: pd.DataFrame) -> None:
+    rng = np.random.default_rng(1)
+    folder.mkdir()
+    for patient, score in zip(rows["patient"], rows["emt"], strict=True):
+        with h5py.File(folder / f"{patient}.h5", "w") as file:
+            file["features"] = rng.normal(score, 3, (32, 8))
+            file["coords"] = np.argwhere(np.ones((8, 4)))
+
+
+def _fill(workspace: Workspace) -> pd.DataFrame:
+    """Two cohorts, expression for the first, and a model that was trained on its features."""
+    rows, rng = synthetic_patients(PATIENTS), np.random.default_rng(2)
     genes = [f"SYNTHETIC{at}" for at in range(GENES)]
     log2 = pd.DataFrame(
         rng.random((PATIENTS, GENES), np.float32), patient_keys(rows["patient"]), genes
@@ -72,11 +86,7 @@ def _fill(workspace: Workspace) -> pd.DataFrame:
     for name, expression in (("B", ""), ("A", save_expression(workspace, log2))):
         about = About(name=name, source="generated", synthetic=True, expression=expression)
         save_cohort(workspace, Cohort(about, rows))
-    (folder := workspace.root / "features").mkdir()
-    for patient, score in zip(rows["patient"], emt, strict=True):
-        with h5py.File(folder / f"{patient}.h5", "w") as file:
-            file["features"] = rng.normal(score, 3, (32, 8))
-            file["coords"] = np.argwhere(np.ones((8, 4)))
+    write_features(folder := workspace.root / "features", rows)
     erlens.train(
         "run", inputs=folder, cohort="B", target="emt", settings={"head": "linear", "folds": 2}
     )
