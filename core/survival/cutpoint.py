@@ -1,5 +1,6 @@
 """The best cut-point of a marker, with a p that allows for having searched."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -14,6 +15,7 @@ from erlens.core.survival.logrank import RiskSets
 from erlens.models.errors import UserError
 
 QUANTILES = np.linspace(0.1, 0.9, 81)
+_BLOCK = 16
 
 
 @dataclass(frozen=True)
@@ -100,16 +102,7 @@ def search_cutpoint(
     cuts, share_low = cuts[within], share_low[within]
     if not len(cuts):
         raise UserError("Nearly all patients have the same value, so there is no cut to search.")
-    sets = RiskSets(months, event)
-    linear, quadratic = sets.spread / sets.total, sets.spread / sets.total**2
-    count = len(cuts) + 1
-
-    def profile(bands: np.ndarray) -> np.ndarray:
-        """Every cut's log-rank chi-squared at once: the low group grows by one band at each."""
-        low = sets.at_risk(bands, count).cumsum(axis=1, dtype=float)[:, :-1]
-        excess = np.bincount(bands, sets.excess, count).cumsum()[:-1]
-        return excess**2 / np.maximum(linear @ low - quadratic @ low**2, 1e-9)
-
+    profile = _chi2_by_cut(RiskSets(months, event), len(cuts) + 1)
     bands = np.searchsorted(cuts, marker, side="left")
     rng = np.random.default_rng(0)
     shuffled = np.empty(permutations)
@@ -118,3 +111,36 @@ def search_cutpoint(
         if index % 50 == 0:
             progress(index / permutations, "Repeating the search on shuffled values")
     return CutSearch(cuts, share_low, profile(bands), shuffled)
+
+
+def _chi2_by_cut(sets: RiskSets, count: int) -> Callable[[np.ndarray], np.ndarray]:
+    """From each patient's band of the marker, every cut's log-rank chi-squared at once.
+
+    The low group grows by one band at each cut. Its variance needs the square of its number at
+    risk, which is a sum over its pairs of patients, each for as long as the earlier one stays.
+    """
+    linear, quadratic = (
+        np.append(0, np.cumsum(sets.spread / sets.total**power))[sets.seen] for power in (1, 2)
+    )
+    # In order of leaving. Pairs are listed within a block, and only counted between blocks.
+    order, padding = np.argsort(sets.seen), (0, -len(sets.seen) % _BLOCK)
+    weights = np.pad(quadratic[order], padding).reshape(-1, _BLOCK)
+    first, second = np.triu_indices(_BLOCK, 1)
+    pair_weights, starts = weights[:, first].ravel(), count * np.arange(len(weights))[:, None]
+
+    def chi2(bands: np.ndarray) -> np.ndarray:
+        blocks = np.pad(bands[order], padding, constant_values=count - 1).reshape(-1, _BLOCK)
+        low, weight = (
+            np.bincount((starts + blocks).ravel(), each, starts.size * count)
+            .reshape(-1, count)
+            .cumsum(axis=1)
+            for each in (None, weights.ravel())
+        )
+        between = (weight[:-1].cumsum(axis=0) * low[1:]).sum(axis=0)
+        later_band = np.maximum(blocks[:, first], blocks[:, second]).ravel()
+        pairs = between + np.bincount(later_band, pair_weights, count).cumsum()
+        variance = np.bincount(bands, linear - quadratic, count).cumsum() - 2 * pairs
+        excess = np.bincount(bands, sets.excess, count).cumsum()
+        return (excess**2 / np.maximum(variance, 1e-9))[:-1]
+
+    return chi2

@@ -3,17 +3,18 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.stats import rankdata
 
 RESAMPLES = 1000
 
 
 def auc(truth: np.ndarray, score: np.ndarray) -> float:
     positive = truth.astype(bool)
-    positives, negatives = positive.sum(), (~positive).sum()
-    if not (positives and negatives):
+    positives, negatives = np.sort(score[positive]), np.sort(score[~positive])
+    if not (len(positives) and len(negatives)) or np.isnan(score).any():
         return np.nan
-    return (rankdata(score)[positive].mean() - (positives + 1) / 2) / negatives
+    # The mean of the two sides counts a tie as half.
+    below = [negatives.searchsorted(positives, side) for side in ("left", "right")]
+    return float(np.mean(below)) / len(negatives)
 
 
 def residuals(values: np.ndarray, held_fixed: np.ndarray) -> np.ndarray:
@@ -40,12 +41,12 @@ def with_interval(
     statistic: Callable[..., float], groups: np.ndarray, *columns: np.ndarray
 ) -> tuple[float, tuple[float, float]]:
     """The statistic and its 95% bootstrap interval, resampling whole groups (patients, blocks)."""
-    codes = np.unique(groups, return_inverse=True)[1]
-    members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-    rng = np.random.default_rng(0)
+    distinct, codes = np.unique(groups, return_inverse=True)
+    rng, count = np.random.default_rng(0), len(distinct)
     values = []
     for _ in range(RESAMPLES):
-        rows = np.concatenate([members[i] for i in rng.integers(len(members), size=len(members))])
+        drawn = np.bincount(rng.integers(count, size=count), minlength=count)
+        rows = np.arange(len(codes)).repeat(drawn[codes])
         values.append(statistic(*(column[rows] for column in columns)))
     low, high = np.nanpercentile(values, [2.5, 97.5])
     return round(float(statistic(*columns)), 4), (round(float(low), 4), round(float(high), 4))
