@@ -11,6 +11,7 @@ from benchmarks.actions import timed_commands
 from benchmarks.pages import crowded_workspace
 from benchmarks.research import synthetic_patients, write_features
 from benchmarks.timing import seconds
+from tests.cases.support import pictures
 
 # Patients in a cohort; a tenth as many have feature files, or slides.
 SIZES = (2000, 20_000)
@@ -27,7 +28,7 @@ _COMMANDS = {
     "train": f"train --name a --inputs own {_LEARN}",
     "validate": f"validate a --inputs other {_LEARN}",
     "run figures": "run figures a --out figures",
-    "case group": "case group folder rows.csv",
+    "case group": "case group pictures rows.csv",
     "case scores": "case scores folder --out scores.csv",
     "cohort slides": "cohort slides A",
     "history": "history",
@@ -42,6 +43,7 @@ def run() -> Iterator[str]:
         rows.to_csv(workspace.root / "rows.csv", index=False)
         write_features(workspace.root / "own", rows[:few])
         write_features(workspace.root / "other", rows[-few:])
+        pictures(workspace.root / "pictures", *(f"{name}.png" for name in rows["patient"][-few:]))
         commands = {name: line.split() for name, line in _COMMANDS.items()}
         yield f"{patients:,} patients. {timed_commands(workspace, commands)}"
         with mock.patch.dict(os.environ, ERLENS_HOME=str(workspace.root)):

@@ -73,7 +73,7 @@ def stream_features(
     try:
         for start in range(0, len(corners), runner.batch_size):
             batch = corners[start : start + runner.batch_size]
-            # Here, so that the shared threads never wait for the network.
+            # Fetched in this thread, so that the shared ones never wait for a server.
             while fetched < start + len(batch):
                 coming = corners[fetched : (fetched := fetched + _PREFETCHED)]
                 slide.prefetch((*tile_box(*at, side, tile_px), tile_px, tile_px) for at in coming)

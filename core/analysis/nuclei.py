@@ -16,7 +16,7 @@ _STEPS = 256
 _LEAST_PEAK = 0.25
 # Of two peaks within three microns, the higher is the nucleus.
 _NEIGHBOURHOOD = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7))
-# A peak can have a flat top, above all in bf16, which this tilts.
+# Breaks ties, which bf16 makes common, so that a flat-topped peak gives one nucleus.
 _TILT = np.float32(1e-5) * (np.arange(_STEPS)[:, None] % 8 * 8 + np.arange(_STEPS) % 8).astype("f4")
 POINT = np.dtype([("x", np.int32), ("y", np.int32), ("kind", np.uint8)])
 

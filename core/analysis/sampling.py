@@ -63,7 +63,7 @@ class Sample(NamedTuple):
     # Estimates for the whole slide.
     tumour_share: float
     tumour_mm2: float
-    # Of those that the nuclei give, the ones that the tumour model has earned.
+    # Only those that agreed with annotators when the tumour model was tested.
     measurements: dict[str, float]
 
 
@@ -105,7 +105,7 @@ def sample_fields(
         odds = _tumour_odds(ranks, read[tissue], hits[tissue])
     stands_for = np.zeros(tissue.shape)
     stands_for[read] = 1 / chances[read[tissue]]
-    # Per step of the map: how many of the tumour's it stands for.
+    # Per step of the map: how many steps of the slide's tumour it stands for.
     cover = tumour_cover(maps, tumour.card, corrections) * block_repeat(stands_for, GRID)
     tumour_mm2 = float((block_mean(cover, PER_CELL) * maps.tissue_share).sum()) * maps.grid.cell_mm2
     (x, y, kinds), tile = maps.nuclei, maps.grid.tile

@@ -43,6 +43,7 @@ from erlens.core.store.slides import (
     add_slide,
     all_records,
     changing_record,
+    ids_by_path,
     load_record,
 )
 from erlens.core.workspace import Workspace
@@ -198,11 +199,11 @@ def grouping_from(table: GroupingTable, entries: Sequence[Entry]) -> tuple[Group
 def group_job(workspace: Workspace, grouping: dict[str, Any], progress: Progress) -> list[str]:
     """Returns what the user should know. A table fills in details, and never overwrites them."""
     plan = Grouping(**grouping)
-    files = []
+    files, known = [], ids_by_path(workspace)
     for done, (path, patient) in enumerate(plan.patients.items()):
         progress(done / len(plan.patients), f"Slide {done + 1:,} of {len(plan.patients):,}")
         try:
-            record = add_slide(workspace, Path(path))
+            record = add_slide(workspace, Path(path), known)
         except UserError as error:
             plan.notes.append(str(error))
             continue

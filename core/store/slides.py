@@ -31,6 +31,8 @@ from erlens.models.card import ScoreSource
 from erlens.models.errors import DamagedError, UserError
 from erlens.models.storage import newest_first, read_document
 
+IdsByPath = dict[str, list[str]]
+
 
 class SlideScore(BaseModel):
     source: ScoreSource
@@ -126,8 +128,11 @@ def choose_folder(workspace: Workspace, typed: str) -> str:
     return str(folder)
 
 
-def add_slide(workspace: Workspace, path: Path) -> SlideRecord:
-    """Slides stay where they are, and are only ever read."""
+def add_slide(workspace: Workspace, path: Path, known: IdsByPath | None = None) -> SlideRecord:
+    """Slides stay where they are, and are only ever read.
+
+    To add many, pass `known` from `ids_by_path`, or each of them lists the workspace again.
+    """
     path = path.expanduser().absolute()
     slide = Slide.open(path)
     version = stamp(path)
@@ -137,7 +142,7 @@ def add_slide(workspace: Workspace, path: Path) -> SlideRecord:
             id=slide_id, path="", synthetic=slide.synthetic, file_mpp=slide.file_mpp
         )
         _note_reading(workspace, record, slide, version)
-        move_record(workspace, record, path, version)
+        move_record(workspace, record, path, version, known)
         save_record(workspace, record)
     return record
 
@@ -176,13 +181,25 @@ def _as_read_now(workspace: Workspace, record: SlideRecord) -> SlideRecord:
     return record
 
 
+def ids_by_path(workspace: Workspace) -> IdsByPath:
+    found: IdsByPath = {}
+    for record in all_records(workspace):
+        found.setdefault(record.path, []).append(record.id)
+    return found
+
+
 def move_record(
-    workspace: Workspace, record: SlideRecord, path: Path, version: tuple[int, int]
+    workspace: Workspace,
+    record: SlideRecord,
+    path: Path,
+    version: tuple[int, int],
+    known: IdsByPath | None = None,
 ) -> None:
     """A file that is renamed without its barcode stays with its patient."""
     if (record.path, record.stamp, record.replaced) != (str(path), version, False):
-        for other in all_records(workspace):
-            if other.path == str(path) and other.id != record.id and not other.replaced:
+        earlier = (ids_by_path(workspace) if known is None else known).get(str(path), [])
+        for other in (find_record(workspace, slide_id) for slide_id in earlier):
+            if other and other.path == str(path) and other.id != record.id and not other.replaced:
                 save_record(workspace, other.model_copy(update={"replaced": True}))
     if not barcode_patient(path.name):
         record.patient = record.patient_name

@@ -208,7 +208,7 @@ def _require_served(url: str) -> None:
     try:
         web.size_of(url)
     except UserError as error:
-        # A refusal is an answer too.
+        # A server that refuses is still up.
         if isinstance(error, web.OfflineError):
             raise
 

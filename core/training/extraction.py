@@ -28,7 +28,7 @@ from erlens.models.card import Pooling
 from erlens.models.errors import UserError
 from erlens.models.registry import Encoder
 
-# With fewer in its tiles, a slide is searched for more.
+# If the sampled tiles hold fewer fields of tumour, the slide is searched for more.
 _LEAST_FIELDS = 8
 # One field in so many is read again, augmented.
 _AUGMENTED_EVERY, _AUGMENTED_RANGE = 8, (4, 16)

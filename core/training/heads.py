@@ -19,7 +19,7 @@ from erlens.models.registry import Head
 _LOGIT_PER_SD = 1.702
 _PENALTIES = np.logspace(0, 5, 11)
 _INNER_FOLDS = 4
-# Chosen on BreakHis fields alone: past it, steadiness gains little and a head drifts from its fit.
+# Chosen on BreakHis fields alone: more gains little, and moves a head away from its fit.
 _STEADINESS = 30
 _MOST_ROWS = 8192
 # Attention has far more to fit, so it must be clearly better to be chosen.

@@ -34,5 +34,7 @@ def pictures(folder, *names):
     """Small slides that differ in content."""
     folder.mkdir(exist_ok=True)
     for shade, name in enumerate(names, len(list(folder.iterdir()))):
-        Image.new("RGB", (32, 32), (shade, 200, 200)).save(folder / name, "PNG")
+        Image.new("RGB", (32, 32), (shade % 256, 200 - shade // 256, 200)).save(
+            folder / name, "PNG"
+        )
     return [folder / name for name in names]

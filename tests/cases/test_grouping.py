@@ -1,11 +1,14 @@
 import threading
+from unittest import mock
 
 import pytest
 
 from erlens.core.cases.case import change_details
 from erlens.core.cases.details import Details, save_details
-from erlens.core.cases.grouping import assign
+from erlens.core.cases.grouping import assign, group_job
 from erlens.core.cases.removal import remove_slide
+from erlens.core.progress import silent
+from erlens.core.store import slides as store
 from erlens.core.store.slides import add_slide, all_records, changing_record
 from erlens.models.errors import UserError
 from tests.cases.support import case, pictures
@@ -210,3 +213,15 @@ def test_copies_of_one_file_under_two_patients_are_refused(erlens, workspace, tm
     error = erlens("case", "group", tmp_path / "in", tmp_path / "t.csv", fails=True)
     assert "P1.png of P1 and P2.png of P2 are copies" in error
     assert {record.patient for record in all_records(workspace)} == {""}
+
+
+def test_grouping_lists_the_workspace_no_more_often_for_more_slides(workspace, slides, tmp_path):
+    def listings(paths):
+        with mock.patch.object(store, "all_records", wraps=all_records) as listed:
+            group_job(workspace, {"patients": {str(p): p.stem for p in paths}}, silent)
+        return listed.call_count
+
+    first, *others = pictures(tmp_path / "in", "a.png", *(f"{n}.png" for n in range(8)))
+    assert listings(others[:1]) == listings([first, *others[1:]])
+    replaced = [store.load_record(workspace, slide.id).replaced for slide in slides]
+    assert replaced == [True, False, False]
