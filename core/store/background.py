@@ -68,8 +68,10 @@ def analysis_job(
 
 def load_models_job(workspace: Workspace, progress: Progress) -> Device:
     """Readies the worker while the user is still choosing a slide."""
-    tumour = active_models(workspace, synthetic=False)["tumour"]
-    runner_for(tumour.encoder, "auto", workspace.cache)
+    for model in active_models(workspace, synthetic=False).values():
+        # A whole-slide network runs in torch, for its attribution.
+        if not model.encoder.spec.whole_slide:
+            runner_for(model.encoder, "auto", workspace.cache)
     return choose_device()
 
 
