@@ -52,4 +52,6 @@ def features_score(
 
 def patient_score(slides: Sequence[tuple[float, float]]) -> float:
     """From their slides' (score, area of tumour): each counts by its area."""
-    return sum(value * area for value, area in slides) / sum(area for _, area in slides)
+    total = sum(area for _, area in slides)
+    # By shares, so that a patient with one slide has exactly that slide's score.
+    return sum(value * (area / total) for value, area in slides)

@@ -6,6 +6,7 @@ import pytest
 
 from erlens.core.analysis.engine import stream_features
 from erlens.core.analysis.maps import Maps, sigmoid
+from erlens.core.analysis.pooling import patient_score
 from erlens.core.analysis.regions import Corrections, Region
 from erlens.core.analysis.result import Analysis, Provenance, read_analysis, save_analysis
 from erlens.core.analysis.scores import score
@@ -112,3 +113,9 @@ def test_a_network_that_overflows_gives_no_score(practice):
     )
     with pytest.raises(UserError, match="overflowed on a GPU"):
         next(stream_features(Slide.open(practice), [(0, 0)], 512, 512, overflowing))
+
+
+def test_a_patient_with_one_slide_has_exactly_its_score():
+    slides = np.random.default_rng(0).random((200, 2)).tolist()
+    assert [patient_score([slide]) for slide in slides] == [value for value, _ in slides]
+    assert patient_score([(0.2, 3), (0.6, 1)]) == pytest.approx(0.3)
