@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run lint test test-browser test-slow test-learning test-full bench gpu
+.PHONY: run lint test test-browser test-full bench gpu
 
 run: .venv/run-ready
 	$(BIN)/erlens $(ARGS)
@@ -14,24 +14,17 @@ lint: .venv/test-ready .venv/tree
 
 # The tests start hundreds of processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
-QUICK := -m "not slow and not learning"
 
 # Each of the two processes has a core, and further threads would only wait for the other's.
 test: export OMP_NUM_THREADS ?= 1
 test: lint
-	$(BIN)/pytest $(QUICK) --ignore=tests/browser -n 2 --dist worksteal $(ARGS)
+	$(BIN)/pytest -m "not slow" --ignore=tests/browser -n 2 --dist worksteal $(ARGS)
 
 test-browser: .venv/test-ready
-	$(BIN)/pytest $(QUICK) tests/browser $(ARGS)
-
-test-slow: .venv/test-ready
-	$(BIN)/pytest -m slow $(ARGS)
-
-test-learning: .venv/test-ready
-	$(BIN)/pytest -m learning $(ARGS)
+	$(BIN)/pytest -m "not slow" tests/browser $(ARGS)
 
 test-full: .venv/test-ready
-	$(BIN)/pytest -m "slow or learning" $(ARGS)
+	$(BIN)/pytest -m slow $(ARGS)
 
 bench: .venv/test-ready .venv-wsinfer/ready .venv-lazyslide/ready
 	$(BIN)/python -m benchmarks $(ARGS)

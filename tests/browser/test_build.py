@@ -37,7 +37,7 @@ def followed_long(data):
     return slides.groupby(slides["patient"].map(table["pfs_event"])).head(36)[:56]
 
 
-@pytest.mark.learning
+@pytest.mark.slow
 def test_from_the_button_through_a_kill_to_the_biopsy(
     dinov2, hub, services, page, data, biopsy, workspace
 ):

@@ -37,7 +37,7 @@ def train_heads(data, workspace, folder):
     assert run.risk_model == "lymphocyte-risk"
 
 
-@pytest.mark.learning
+@pytest.mark.slow
 def test_the_main_job_on_the_real_biopsy(page, url, data, biopsy, workspace, tmp_path):
     train_heads(data, workspace, tmp_path)
     page.goto(url)

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from erlens.core.store.slides import all_records
 
 
-@pytest.mark.learning
+@pytest.mark.slow
 def test_from_training_to_a_held_out_slides_call_and_risk(page, url, workspace):
     page.goto(f"{url}/train")
     page.get_by_role("button", name="Train on the practice cohort").click()

@@ -25,6 +25,7 @@ from erlens.models.networks import load_network
 from tests.browser.harness import ROOT
 from tests.sources.services import STUDY
 
+pytestmark = pytest.mark.slow
 SMALL = (
     "encoder=resnet18.a1_in1k",
     "input_px=128",
@@ -39,7 +40,6 @@ def sets(*changes):
     return [word for change in changes for word in ("--set", change)]
 
 
-@pytest.mark.learning
 def test_features_learn_the_planted_signal(erlens, practice_slides, labels, workspace, tmp_path):
     folder = shutil.copytree(practice_slides, tmp_path / "slides")
     (folder / "Practice-01_C.svs").write_text("junk")
@@ -58,7 +58,6 @@ def test_features_learn_the_planted_signal(erlens, practice_slides, labels, work
     assert find_model(workspace, "m").card.synthetic
 
 
-@pytest.mark.learning
 def test_a_killed_fine_tuning_resumes_to_the_same_result(
     erlens, practice_slides, labels, workspace
 ):
@@ -96,7 +95,6 @@ def test_a_killed_fine_tuning_resumes_to_the_same_result(
     )
 
 
-@pytest.mark.learning
 def test_a_whole_slide_model_scores_and_attributes(
     erlens, practice_slides, labels, workspace, real_models
 ):
@@ -118,7 +116,6 @@ def test_a_whole_slide_model_scores_and_attributes(
     assert cells["er_activity_attribution"].std() > 0.05
 
 
-@pytest.mark.learning
 def test_a_tumour_filter_learns_from_qupath_regions(erlens, tmp_path):
     for seed in range(6):
         drawing = draw(Design(seed, 4096, 3072, pen=False))
@@ -153,7 +150,6 @@ def test_a_tumour_filter_learns_from_qupath_regions(erlens, tmp_path):
         ("features", ["encoder=test_vit", "head=linear", "tiles=6"]),
     ],
 )
-@pytest.mark.learning
 def test_architectures_run_from_local_weights(
     erlens, practice_slides, labels, workspace, tmp_path, recipe, changes
 ):
@@ -176,7 +172,6 @@ def test_architectures_run_from_local_weights(
     assert load_network(model.encoder).channels == len(model.head.weight)
 
 
-@pytest.mark.learning
 def test_the_tcga_preset_reads_slides_from_the_server(erlens, services, practice_slides, workspace):
     # More patients, as a risk model needs 30 who are still followed.
     truth = planted()[:60]
@@ -211,7 +206,6 @@ def test_the_tcga_preset_reads_slides_from_the_server(erlens, services, practice
         ("weights=missing.safetensors", "No pretrained weights"),
     ],
 )
-@pytest.mark.slow
 def test_mistakes_stop_the_run(erlens, practice_slides, labels, change, words):
     files = ("--inputs", practice_slides, "--labels", labels, "--target", "activity")
     assert words in erlens(

@@ -48,7 +48,7 @@ def test_a_match_is_one_to_one_and_within_six_pixels():
     assert [matches(at(0, 1), at(0)), matches(at(0), at(7)), matches(at(), at(0))] == [1, 0, 0]
 
 
-@pytest.mark.learning
+@pytest.mark.slow
 def test_mes_epi_holds_on_the_other_patient(data, real_models):
     """With one section of each patient, where the card's figures have five in all."""
     model = real_models["mes_epi"]
@@ -62,7 +62,7 @@ def test_mes_epi_holds_on_the_other_patient(data, real_models):
     assert paraffin.value == pytest.approx(model.card.performance[-1].value, abs=0.005)
 
 
-@pytest.mark.learning
+@pytest.mark.slow
 def test_the_practice_models_can_be_rebuilt(tmp_path):
     assert run(["starters", "practice", "--out", str(tmp_path / "out")]) == 0
     models = load_models([tmp_path / "out"])
